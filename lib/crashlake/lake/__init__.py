@@ -1,0 +1,1 @@
+"""The Spark session, declared tables, Delta reads and writes, and the run log."""

@@ -1,0 +1,41 @@
+"""Errors that the user can act on. The command prints them without a traceback."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_NAMES_LISTED = 25
+
+
+class CrashlakeError(ValueError):
+    """Bad input, bad settings or a missing prerequisite; the message names the cause."""
+
+
+def nearest_name(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name that `name` is most likely a misspelling of."""
+    by_lower_case = {candidate.lower(): candidate for candidate in valid}
+    matches = get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str], place: str) -> CrashlakeError:
+    """An error for a name that does not exist, offering the nearest one or else the choices."""
+    names = list(valid)
+    if nearest := nearest_name(name, names):
+        advice = f" Did you mean '{nearest}'?"
+    else:
+        more = ", ..." if len(names) > _MOST_NAMES_LISTED else "."
+        advice = f" Choose from: {', '.join(names[:_MOST_NAMES_LISTED])}{more}" if names else ""
+    return CrashlakeError(f"{place}: unknown {kind} '{name}'.{advice}")
+
+
+def root_cause(error: Exception) -> Exception:
+    """A CrashlakeError that an executor raised, out of Spark's wrapping; any other error as it is."""
+    raised = re.search(r"^crashlake\.lake\.errors\.CrashlakeError: (.+)", str(error), re.MULTILINE)
+    return CrashlakeError(raised[1]) if raised else error
+
+
+def without_secrets(text: str) -> str:
+    """`text` without the passwords and query strings of the addresses in it."""
+    text = re.sub(r"(?<=://)[^/\s\":]+:[^\s\"@]+@", "", text)
+    return re.sub(r"(://[^\s\"?]+)\?[^\s\"]*=[^\s\"]*", r"\1", text)

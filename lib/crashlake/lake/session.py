@@ -1,0 +1,117 @@
+"""Get a Spark session that can use Delta. An existing session, and spark-submit's settings, always win."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.jars import cache_folder, find_jars, require_java, spark_home
+
+_DEFAULTS = {
+    "spark.app.name": "crashlake",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.ui.showConsoleProgress": "false",
+}
+_CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def start_session(packages: Sequence[str] = ()) -> SparkSession:
+    """The running session, one through Spark Connect or spark-submit, or else a local one."""
+    # Failures reach the user as exceptions; PySpark would also log each of them as JSON.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    if spark := SparkSession.getActiveSession():
+        return spark
+    if "SPARK_REMOTE" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return _submitted_session(packages)
+    return _local_session(packages)
+
+
+def _one_machine_defaults() -> dict[str, str]:
+    return {
+        "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.ui.enabled": "false",
+    }
+
+
+def _local_session(packages: Sequence[str]) -> SparkSession:
+    require_java()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    # Spark's own jars come first: Delta's dependencies include an older Jackson.
+    class_path = [spark_home() / "jars" / "*", *find_jars(packages)]
+    settings = {
+        **_DEFAULTS,
+        **_one_machine_defaults(),
+        "spark.master": "local[*]",
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, class_path)),
+        "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY") or _heap_size(),
+        "spark.driver.maxResultSize": "0",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    }
+    log = cache_folder() / "spark.log"
+    with _output_to(log):
+        try:
+            return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+        except PySparkRuntimeError:
+            raise CrashlakeError(f"Spark did not start. It needs Java 17; its log is {log}.") from None
+
+
+def _heap_size() -> str:
+    """A third of the memory: Python workers and the model fits need the rest."""
+    memory = psutil.virtual_memory().total
+    if _CONTAINER_MEMORY_LIMIT.exists() and (limit := _CONTAINER_MEMORY_LIMIT.read_text().strip()).isdigit():
+        memory = min(memory, int(limit))
+    return f"{max(memory // 3 >> 20, 1024)}m"
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """A process started inside this block writes to `log`, and not the terminal, for its whole life."""
+    terminal = {stream: os.dup(stream) for stream in (1, 2)}
+    sys.stdout.flush()
+    with log.open("w") as file:
+        for stream in terminal:
+            os.dup2(file.fileno(), stream)
+    try:
+        yield
+    finally:
+        for stream, saved in terminal.items():
+            os.dup2(saved, stream)
+            os.close(saved)
+
+
+def _submitted_session(packages: Sequence[str]) -> SparkSession:
+    """spark-submit has already started Java, so jars that it was not given are added to that process."""
+    SparkContext._ensure_initialized()
+    java = SparkContext._jvm
+    assert java is not None
+    conf = SparkConf()
+    loader = java.Thread.currentThread().getContextClassLoader()
+    if loader.getResource("io/delta/sql/DeltaSparkSessionExtension.class") is None:
+        jars = [jar.as_uri() for jar in find_jars(packages)]
+        for jar in jars:
+            loader.addURL(java.java.net.URL(jar))
+        conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars", ""), *jars])))
+    is_local = conf.get("spark.master", "local").startswith("local")
+    defaults = {**_DEFAULTS, **(_one_machine_defaults() if is_local else {}), "spark.log.level": "FATAL"}
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    return SparkSession.builder.config(conf=conf).getOrCreate()

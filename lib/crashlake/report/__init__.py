@@ -1,0 +1,1 @@
+"""Plots of the result tables, for the report and for notebooks."""

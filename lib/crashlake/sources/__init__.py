@@ -1,0 +1,1 @@
+"""Agency files as they arrive, read through one mapping language. The built-in formats are data files."""

@@ -1,0 +1,7 @@
+from setuptools import find_packages, setup
+
+setup(
+    package_dir={"": "lib"},
+    packages=find_packages("lib"),
+    package_data={"": ["py.typed", "*.pyi", "*.yml", "*.csv", "*.html", "*/*.yml", "*/*.csv"]},
+)

@@ -1,0 +1,46 @@
+"""What every benchmark shares: a clock, a memory gauge and the closing line of JSON."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import psutil
+
+
+def timed(function):
+    started = time.perf_counter()
+    result = function()
+    return result, time.perf_counter() - started
+
+
+@contextmanager
+def peak_memory():
+    """Yields a gauge whose `.gb` is the most that this process and its children held at one time."""
+    gauge, done = SimpleNamespace(gb=0.0), threading.Event()
+
+    def watch():
+        while True:
+            resident = 0
+            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+                with suppress(psutil.Error):
+                    resident += process.memory_info().rss
+            gauge.gb = max(gauge.gb, resident / 1e9)
+            if done.wait(0.5):
+                return
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield gauge
+    finally:
+        done.set()
+        watcher.join()
+
+
+def report(case, *, peer_seconds, our_seconds, agrees, **more):
+    ratio = None if peer_seconds is None else peer_seconds / our_seconds
+    figures = {"ratio": ratio, "agrees": bool(agrees), "peer_seconds": peer_seconds, "our_seconds": our_seconds}
+    rounded = {k: float(f"{v:.6g}") if isinstance(v, float) else v for k, v in {**figures, **more}.items()}
+    print(json.dumps({"case": case, **rounded}, default=lambda value: value.item()))

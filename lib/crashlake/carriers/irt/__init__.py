@@ -1,0 +1,1 @@
+"""The item response model over arrays. Nothing here knows of Spark."""

@@ -1,0 +1,132 @@
+"""The item response model as an estimator, and its stored form."""
+
+import json
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from crashlake.carriers.irt.counts import Counts
+from crashlake.carriers.irt.items import item_table
+from crashlake.carriers.irt.marginal import Estimate, Marginal, Scores, starting_values
+from crashlake.carriers.irt.parameters import Structure
+from crashlake.carriers.settings import ModelSettings
+from crashlake.lake.errors import CrashlakeError
+
+# BLAS threads spin after each small product, and take the cores from the passes over carriers.
+_one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+
+
+class CarrierIRT:
+    """Scores carriers from their violation counts. A larger score is worse.
+
+    The keywords are those of `ModelSettings`.
+
+    >>> counts = Counts.from_totals([[0, 1], [3, 2], [0, 0]], inspections=[4, 5, 9])
+    >>> mean, sd = CarrierIRT(form="one_factor").fit(counts).scores_.of("overall")
+    >>> int(mean.argmax())
+    1
+    """
+
+    structure_: Structure
+    estimate_: Estimate
+    scores_: Scores
+    """Of the carriers that were fitted."""
+    items_: pd.DataFrame
+    """Each item's parameters and fit."""
+
+    def __init__(self, **settings: Any):
+        self.settings = ModelSettings(**settings)
+
+    @_one_blas_thread
+    def fit(self, counts: Counts, start: "CarrierIRT | None" = None) -> Self:
+        """Fit and score, starting from an earlier fit if one is given.
+
+        Raises `CrashlakeError` if the fit does not converge.
+        """
+        structure = self.structure_ = Structure.of(counts, self.settings)
+        vector = starting_values(structure, counts)
+        if start:
+            vector = _carry(start.structure_, start.estimate_.vector, structure, vector)
+        marginal = Marginal(structure, counts)
+        if self.settings.inference == "nuts":
+            from crashlake.carriers.irt.model import sample  # JAX takes seconds to import.
+
+            self.estimate_, self.scores_ = sample(structure, counts, vector)
+            evaluation = marginal.likelihood(self.estimate_.vector)
+        else:
+            self.estimate_ = marginal.fit(vector, is_warm=start is not None)
+            self.scores_, evaluation = marginal.score(self.estimate_.vector, self.estimate_.deviations)
+        self.items_ = item_table(structure, self.estimate_, evaluation)
+        return self
+
+    @_one_blas_thread
+    def rescore(self, counts: Counts) -> Self:
+        """Score `counts` and check the items' fit to them, leaving the parameters as they are."""
+        marginal = Marginal(self.structure_, self._aligned(counts))
+        self.scores_, evaluation = marginal.score(self.estimate_.vector, self.estimate_.deviations)
+        self.items_ = item_table(self.structure_, self.estimate_, evaluation)
+        return self
+
+    @_one_blas_thread
+    def predict(self, counts: Counts) -> Scores:
+        """Score other carriers, taking the fitted parameters as exact."""
+        marginal = Marginal(self.structure_, self._aligned(counts))
+        return marginal.score(self.estimate_.vector, self.estimate_.deviations[:0])[0]
+
+    def can_score(self, counts: Counts) -> bool:
+        """Whether `counts` has the items, states and kinds of event that were fitted."""
+        fitted, needed = self.structure_, Structure.of(counts, self.settings)
+        return (
+            fitted.items[["item", "basic"]].equals(needed.items[["item", "basic"]])
+            and (fitted.basics, fitted.states) == (needed.basics, needed.states)
+            and fitted.has_stop_effects == needed.has_stop_effects
+            and fitted.inspection_traits == needed.inspection_traits
+            and fitted.crash_traits == needed.crash_traits
+        )
+
+    def _aligned(self, counts: Counts) -> Counts:
+        if not self.can_score(counts):
+            raise CrashlakeError(
+                "These counts have other items, states or kinds of event than the model was "
+                "fitted to. Fit it again; it can start from this fit."
+            )
+        return counts
+
+    @property
+    def correlation_(self) -> pd.DataFrame:
+        """Between the factors."""
+        structure = self.structure_
+        values = structure.correlation(structure.unpack(self.estimate_.vector))
+        return pd.DataFrame(values, index=list(structure.factors), columns=list(structure.factors))
+
+    def to_json(self) -> str:
+        structure = vars(replace(self.structure_)) | {
+            "settings": self.settings.model_dump(),
+            "items": self.structure_.items.to_dict("list"),
+        }
+        stored = {"structure": structure, "estimate": vars(self.estimate_)}
+        return json.dumps(stored, default=np.ndarray.tolist)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        stored = json.loads(text)
+        parts, estimate = stored["structure"], stored["estimate"]
+        model = cls(**parts.pop("settings"))
+        items = pd.DataFrame(parts.pop("items"))
+        parts = {k: tuple(v) if isinstance(v, list) else v for k, v in parts.items()}
+        model.structure_ = Structure(model.settings, items, **parts)
+        arrays = {k: np.array(v) if isinstance(v, list) else v for k, v in estimate.items()}
+        model.estimate_ = Estimate(**arrays)
+        return model
+
+
+def _carry(old: Structure, values: np.ndarray, new: Structure, defaults: np.ndarray) -> np.ndarray:
+    """Copy each parameter that both structures have; the others keep their `defaults`."""
+    carried = defaults.copy()
+    for name, prior in new.priors.items():
+        found = pd.Index(old.priors[name].labels).get_indexer(pd.Index(prior.labels))
+        carried[new.positions[name][found >= 0]] = values[old.positions[name][found[found >= 0]]]
+    return carried

@@ -1,0 +1,124 @@
+"""An approximate posterior covariance of the shared parameters.
+
+It steers the optimiser, and its draws carry the items' uncertainty into the scores. It is the sum
+of two parts: the covariance that the items would have if the scores were known, and that of the
+few directions which unknown scores leave loose, such as the origin and unit of each factor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from crashlake.carriers.irt.likelihood import Evaluation, Likelihood
+from crashlake.carriers.irt.parameters import Structure
+
+_SAMPLED_CARRIERS = 30_000
+_RIDGE = 0.1
+
+
+def prior_precision(structure: Structure) -> sparse.csr_array:
+    blocks = [linalg.inv(prior.covariance) for prior in structure.priors.values()]
+    precision = sparse.csr_array(linalg.block_diag(*blocks))
+    return precision * structure.settings.priors
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The covariance `local @ local.T + loose @ loose.T`."""
+
+    local: sparse.csr_array
+    loose: np.ndarray
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, evaluation: Evaluation, precision: sparse.csr_array) -> "Uncertainty":
+        directions, scores, weights = _loose_directions(likelihood, evaluation)
+        information = (scores * weights) @ scores.T + directions @ (precision @ directions.T)
+        return cls(
+            _local_root(likelihood.structure, evaluation, precision),
+            directions.T @ _inverse_root(information),
+        )
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        return np.asarray(self.local @ (vector @ self.local) + self.loose @ (vector @ self.loose))
+
+    def standard_errors(self) -> np.ndarray:
+        return np.asarray(np.sqrt((self.local**2).sum(axis=1) + (self.loose**2).sum(axis=1)))
+
+    def draws(self, count: int, seed: int) -> np.ndarray:
+        """Deviations from the estimate, balanced so that a few cover the loose directions."""
+        random = np.random.default_rng(seed)
+        loose = self.loose.shape[1]
+        side = max(count, loose)
+        balanced = linalg.qr(random.normal(size=(side, side)))[0][:loose, :count] * np.sqrt(side)
+        local = random.normal(size=(self.local.shape[1], count))
+        return np.asarray((self.local @ local + self.loose @ balanced).T)
+
+
+def _inverse_root(information: np.ndarray) -> np.ndarray:
+    values, vectors = linalg.eigh(information)
+    return np.asarray(vectors / np.sqrt(np.maximum(values, _RIDGE)))
+
+
+def _local_root(
+    structure: Structure, evaluation: Evaluation, precision: sparse.csr_array
+) -> sparse.csr_array:
+    derivatives, at = evaluation.derivatives, structure.positions
+    # Far from the optimum, halfway between expected and observed makes the surer Newton step.
+    observed, expected = derivatives.observed.sum(axis=1), derivatives.expected.sum(axis=1)
+    caution = np.maximum((observed + expected) / (2 * np.maximum(expected, 1e-9)), 1)
+    information = precision.toarray()
+    own = dict(derivatives.information)
+    for name in ("intercept", "log_discrimination"):
+        own[name] = own[name] * caution
+    information[np.diag_indices_from(information)] += np.abs(structure.pack(own))
+    cross = derivatives.cross_information * caution
+    information[at["intercept"], at["log_discrimination"]] += cross
+    information[at["log_discrimination"], at["intercept"]] += cross
+
+    blocks = [at[name] for name in ("oos_slope", "log_stop_scale", "log_inspection_spread")]
+    blocks += np.split(at["state_effect"], len(structure.basics))
+    for basic in range(len(structure.basics)):
+        items = structure.item_basic == basic
+        blocks.append(np.append(at["intercept"][items], at["log_discrimination"][items]))
+        blocks.append(at["oos_intercept"][items[structure.oos_items]])
+    blocks = [block for block in blocks if len(block)]
+    roots = [sparse.csr_array(_inverse_root(information[np.ix_(b, b)])) for b in blocks]
+    placement = sparse.eye_array(len(information), format="csc")[:, np.concatenate(blocks)]
+    return sparse.csr_array(placement @ sparse.block_diag(roots))
+
+
+def _loose_directions(
+    likelihood: Likelihood, evaluation: Evaluation
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The directions, the derivatives of sampled carriers along each, and those carriers' weights."""
+    structure, parameters = likelihood.structure, evaluation.parameters
+    rows = slice(None, None, -(-len(likelihood.weights) // _SAMPLED_CARRIERS))
+    weights = likelihood.weights[rows] * likelihood.weights.sum() / likelihood.weights[rows].sum()
+    posterior = evaluation.posterior
+    mean, slope, curvature = posterior.mean[rows], posterior.slope[rows], posterior.curvature[rows]
+
+    directions, scores = [], []
+    discrimination, oos_slope = np.exp(parameters["log_discrimination"]), parameters["oos_slope"]
+    oos_factor = structure.basic_factor[[structure.basics.index(b) for b in structure.oos_basics]]
+    for factor in np.unique(structure.basic_factor):
+        items = structure.basic_factor[structure.item_basic] == factor
+        own_slopes = oos_slope * (oos_factor == factor)
+        origin = {
+            "intercept": discrimination * items,
+            "oos_intercept": own_slopes[structure.oos_item_basic],
+        }
+        unit = {"log_discrimination": items, "oos_slope": own_slopes}
+        directions += [structure.pack(origin), structure.pack(unit)]
+        scores += [slope[:, factor], slope[:, factor] * mean[:, factor] - curvature[:, factor]]
+
+    def add_each(name: str, derivatives: np.ndarray) -> None:
+        directions.extend(structure.pack({name: unit}) for unit in np.eye(len(derivatives)))
+        scores.extend(derivatives)
+
+    for name, regression in likelihood.regressions.items():
+        add_each(name, regression.events.traits[rows].T * slope[:, regression.site])
+    for name, changes in likelihood.covariance_changes(parameters).items():
+        quadratic = np.array([((slope @ change) * slope).sum(axis=1) for change in changes])
+        add_each(name, (quadratic - np.einsum("kaa->ka", changes) @ curvature.T) / 2)
+    return np.array(directions), np.array(scores), weights

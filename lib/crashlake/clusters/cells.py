@@ -1,0 +1,68 @@
+"""Identical rows merged into weighted cells, in an order that depends only on their content.
+
+That makes clustering independent of partitioning and row order, with no need for a key, and makes
+a row of weight 2 the same as two rows.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from crashlake.clusters.kernels import Cells
+from crashlake.clusters.space import Space
+from crashlake.learning.encoding import numbers
+from crashlake.learning.shards import Shards
+from crashlake.learning.weights import WEIGHT, Extent
+
+SAMPLE_ROWS = 20_000
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def merge_rows(rows: Shards, space: Space, extent: Extent) -> Shards:
+    """Encode the rows that have weight, and merge those that are identical."""
+
+    def encode(table: pa.Table) -> pa.Table:
+        cells = space.cells(table, numbers(table[WEIGHT]))
+        # Standardised values carry rounding from the mean, so the raw ones are hashed.
+        raw = (np.nan_to_num(numbers(table[name]) + 0.0, nan=np.inf) for name in space.scaling)
+        hashes = np.full(len(table), _MIXER)
+        for column in (*cells.codes, *(values.view(np.uint64) for values in raw)):
+            hashes ^= column.astype(np.uint64)
+            for _ in range(2):
+                hashes *= _MIXER
+                hashes ^= hashes >> np.uint64(32)
+        columns = [hashes, cells.weights, *cells.codes, *cells.values]
+        names = ["hash", "weight", *map(str, range(len(space.features)))]
+        return pa.table(columns, names=names).filter(cells.weights > 0)
+
+    return rows.regroup(encode, "hash", extent.rows, _merge)
+
+
+def read_cells(table: pa.Table, space: Space) -> Cells:
+    """The arrays of one table from `merge_rows`."""
+    columns = [column.to_numpy() for column in table.columns[2:]]
+    split = len(space.levels)
+    return Cells(
+        np.array(columns[:split], np.int16).reshape(split, len(table)),
+        np.array(columns[split:], np.float64).reshape(len(space.scaling), len(table)),
+        np.array(table["weight"].to_numpy()),
+    )
+
+
+def sample_cells(cells: Shards, space: Space, extent: Extent) -> Cells:
+    """All cells of a small table, or else a sample drawn in proportion to weight.
+
+    A light cell that is drawn stands for the ones that were not, so totals stay unbiased.
+    """
+    floor = extent.weight / SAMPLE_ROWS if extent.rows > SAMPLE_ROWS else 0.0
+
+    def draw(table: pa.Table) -> pa.Table:
+        return table.filter(table["hash"].to_numpy() / 2.0**64 * floor < table["weight"].to_numpy())
+
+    drawn = read_cells(cells.collect(draw).sort_by("hash"), space)
+    return drawn._replace(weights=np.maximum(drawn.weights, floor))
+
+
+def _merge(table: pa.Table) -> pa.Table:
+    _, first, cell_of_row = np.unique(table["hash"].to_numpy(), return_index=True, return_inverse=True)
+    weights = np.bincount(cell_of_row, table["weight"].to_numpy())
+    return table.take(first).set_column(1, "weight", pa.array(weights, pa.float64()))

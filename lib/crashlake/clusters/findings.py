@@ -1,0 +1,86 @@
+"""A fitted study as rows of its result tables, and as sentences."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import BooleanType, StringType, StructType
+
+from crashlake.clusters.cases import CLUSTER, DISTANCE, OUTCOME, OWN, POOLED, SPLIT
+from crashlake.clusters.evaluation import PER_CLUSTER_MODEL, Metric
+from crashlake.clusters.profiles import describe_clusters
+from crashlake.clusters.scenario_model import POOLED_MODEL, SCORE_FIELDS, score_table, side_by_side
+from crashlake.clusters.scenarios import Scenarios
+from crashlake.lake.marks import Mark, marked
+from crashlake.lake.table import quoted
+from crashlake.learning.shards import plain
+from crashlake.learning.splits import SPLITS, TEST
+
+
+def key_columns(rows: DataFrame) -> DataFrame:
+    return rows.select(*map(quoted, marked(rows, Mark.KEY)))
+
+
+def assignments(fit: Scenarios, keys: DataFrame) -> DataFrame:
+    """Each row's cluster, scores, split and outcome, under the columns of `keys`."""
+    names = keys.columns
+
+    def select(table: pa.Table) -> pa.Table:
+        scores = score_table(*(table[name].to_numpy() for name in (CLUSTER, DISTANCE, OWN, POOLED)))
+        rest = plain(pa.table({"split": table[SPLIT], "has_outcome": table[OUTCOME]}))
+        return side_by_side(side_by_side(plain(table.select(names)), scores), rest)
+
+    schema = StructType([*keys.schema, *SCORE_FIELDS])
+    schema.add("split", StringType()).add("has_outcome", BooleanType())
+    return fit.scored.frame(keys.sparkSession, select, schema)
+
+
+def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cluster: what it is, how large, and which model serves it."""
+    census, own = fit.census, fit.model.own
+    descriptions = describe_clusters(profiles, fit.model.clustering.space.features)
+    sizes = census.sizes()
+    kind = "independent" if fit.model.continued_share is None else "continued"
+    rows = []
+    for cluster, size in sizes.iterrows():
+        known, positive = (census.weight(*SPLITS, cluster=cluster, outcome=o) for o in (None, True))
+        rows.append(
+            {
+                "cluster": cluster,
+                "description": descriptions[cluster],
+                "row_count": int(size["rows"]),
+                "share": size["weight"] / sizes["weight"].sum(),
+                "outcome_rate": positive / known if known else float("nan"),
+                "model_kind": kind if cluster in own else POOLED_MODEL,
+                "trees": own[cluster].rounds if cluster in own else 0,
+                "note": fit.notes.get(cluster),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def cluster_sentences(clusters: pd.DataFrame) -> Iterator[str]:
+    for cluster in clusters.to_dict("records"):
+        fallback = f" It uses the pooled model: {cluster['note']}." if pd.notna(cluster["note"]) else ""
+        yield f"Cluster {cluster['cluster']} ({cluster['share']:.0%}). {cluster['description']}.{fallback}"
+
+
+def comparison_sentence(metrics: Iterable[Metric]) -> str:
+    on_test = {(model, metric): value for model, split, metric, value in metrics if split == TEST}
+    if (PER_CLUSTER_MODEL, "average_precision_difference") not in on_test:
+        return "The test rows lack one of the two classes, so the models cannot be compared."
+    own, low, high, area = (
+        on_test[PER_CLUSTER_MODEL, metric]
+        for metric in (
+            "average_precision",
+            "average_precision_difference_low",
+            "average_precision_difference_high",
+            "roc_auc",
+        )
+    )
+    return (
+        f"On the same test rows, average precision is {own:.3f} per cluster and "
+        f"{on_test[POOLED_MODEL, 'average_precision']:.3f} pooled (95% interval of the difference "
+        f"{low:+.3f} to {high:+.3f}); ROC AUC is {area:.3f}."
+    )

@@ -1,0 +1,1 @@
+"""What the modelling packages share: encoding, splits, boosters, SHAP and metrics."""

@@ -1,0 +1,155 @@
+"""Columns as numbers: categories become codes, and unknown values stay unknown."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crashlake.lake.errors import CrashlakeError
+
+MISSING = -1
+BOOSTER_LEVELS = 250
+
+Floats = NDArray[np.float64]
+
+
+def numbers(column: pa.ChunkedArray) -> Floats:
+    """A numeric column as floats, with NaN for null."""
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(), dtype=np.float64)
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.integer]]:
+    """A column's values as text, and each row's position among them: one past the end if null."""
+    values = column.combine_chunks()
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    coded = pc.dictionary_encode(values)
+    labels = coded.dictionary.cast(pa.string())
+    return labels, coded.indices.cast(pa.int32()).fill_null(len(labels)).to_numpy()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns Arrow tables into matrices. `dataclasses.asdict` gives its JSON form."""
+
+    features: list[str]
+    levels: dict[str, list[str]]
+    """The known levels of each categorical feature, commonest first."""
+
+    @property
+    def is_categorical(self) -> list[bool]:
+        return [name in self.levels for name in self.features]
+
+    def codes(self, table: pa.Table, name: str) -> NDArray[np.int32]:
+        """Each row's level: `MISSING` if null, and one past the last level if never seen."""
+        labels, positions = distinct(table[name])
+        known = pc.index_in(labels, value_set=self._level_arrays[name])
+        lookup = np.append(known.fill_null(len(self.levels[name])).to_numpy(), MISSING)
+        return lookup.astype(np.int32)[positions]
+
+    def matrix(self, table: pa.Table) -> NDArray[np.float32]:
+        """The boosters' input, in which nulls, infinities and unseen levels are NaN."""
+        columns = np.empty((len(self.features), len(table)), np.float32)
+        for column, name in zip(columns, self.features, strict=True):
+            if name in self.levels:
+                column[:] = self.codes(table, name)
+                column[(column == MISSING) | (column == len(self.levels[name]))] = np.nan
+            else:
+                column[:] = numbers(table[name])
+                column[np.isinf(column)] = np.nan
+        return np.ascontiguousarray(columns.T)
+
+    @cached_property
+    def _level_arrays(self) -> dict[str, pa.Array]:
+        return {name: pa.array(levels, pa.string()) for name, levels in self.levels.items()}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What one pass over the training rows learns about each feature."""
+
+    features: list[str]
+    level_weights: dict[str, dict[str, float]]
+    """The weight of each level of each categorical feature, commonest first."""
+    moments: dict[str, tuple[float, float]]
+    """The mean and variance of each numeric feature, NaN if it has no values."""
+
+    @classmethod
+    def from_parts(cls, parts: pa.Table, features: Sequence[str], categorical: Collection[str]) -> "Summary":
+        """Merge the results of `summarise` on several tables."""
+        weights: dict[str, dict[str, float]] = {n: {} for n in features if n in categorical}
+        pieces: dict[str, list[tuple[float, ...]]] = {n: [] for n in features if n not in weights}
+        for name, level, weight, *moments in zip(*parts.to_pydict().values(), strict=True):
+            if name in weights:
+                weights[name][level] = weights[name].get(level, 0) + weight
+            else:
+                pieces[name].append((weight, *moments))
+        return cls(
+            list(features),
+            {name: _commonest_first(found) for name, found in weights.items()},
+            {name: _merge_moments(name, found) for name, found in pieces.items()},
+        )
+
+    def encoder(self, features: Sequence[str] | None = None, max_levels: int = BOOSTER_LEVELS) -> Encoder:
+        """An encoder that knows the commonest `max_levels` levels of each feature."""
+        names = list(features or self.features)
+        weights = self.level_weights
+        return Encoder(names, {n: list(weights[n])[:max_levels] for n in names if n in weights})
+
+
+def summarise(
+    table: pa.Table, features: Sequence[str], categorical: Collection[str], weights: Floats
+) -> pa.Table:
+    """One table's part of a `Summary`: a row for each level, and one for each numeric feature."""
+    rows: list[tuple[str, str | None, float, float, float]] = []
+    for name in features:
+        if name in categorical:
+            labels, positions = distinct(table[name])
+            totals = np.bincount(positions, weights, len(labels) + 1)[:-1].tolist()
+            found = zip(labels.to_pylist(), totals, strict=True)
+            rows += [(name, level, total, 0.0, 0.0) for level, total in found if total > 0]
+            continue
+        values = numbers(table[name])
+        known = ~np.isnan(values)
+        if total := weights[known].sum():
+            with np.errstate(invalid="ignore"):
+                mean = np.average(values[known], weights=weights[known])
+                variance = np.average((values[known] - mean) ** 2, weights=weights[known])
+            rows.append((name, None, total, mean, variance))
+    return pa.table([[row[i] for row in rows] for i in range(len(_PARTS))], schema=_PARTS)
+
+
+def fit_encoder(
+    table: pa.Table,
+    features: Sequence[str],
+    categorical: Collection[str],
+    max_levels: int = BOOSTER_LEVELS,
+) -> Encoder:
+    """Learn the levels from training rows that are on this machine."""
+    parts = summarise(table, features, categorical, np.ones(len(table)))
+    return Summary.from_parts(parts, features, categorical).encoder(max_levels=max_levels)
+
+
+_PARTS = pa.schema(
+    [("feature", pa.string()), ("level", pa.string())]
+    + [(name, pa.float64()) for name in ("weight", "mean", "variance")]
+)
+
+
+def _commonest_first(weights: dict[str, float]) -> dict[str, float]:
+    # Rounding keeps the order of equal weights free of the order in which they were added.
+    return dict(sorted(weights.items(), key=lambda item: (-float(f"{item[1]:.9e}"), item[0])))
+
+
+def _merge_moments(name: str, pieces: list[tuple[float, ...]]) -> tuple[float, float]:
+    if not pieces:
+        return np.nan, np.nan
+    if not np.isfinite(pieces).all():
+        raise CrashlakeError(f"Feature '{name}' has infinite values. Make them null, or cap them.")
+    weights, means, variances = np.array(sorted(pieces)).T
+    mean = np.average(means, weights=weights)
+    return float(mean), float(np.average(variances + (means - mean) ** 2, weights=weights))

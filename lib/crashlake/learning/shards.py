@@ -1,0 +1,240 @@
+"""Rows held as Arrow tables, on this machine or on the executors, behind one interface.
+
+An algorithm that passes over its rows many times is written once, as functions of one Arrow
+table. On Spark each table is stored as a single binary value, so a pass copies bytes and never
+converts rows.
+"""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from crashlake.lake.frames import keep, to_arrow, to_spark
+
+SHARD_ROWS = 250_000
+
+Sums = dict[str, NDArray[Any]]
+Step = Callable[[pa.Table], pa.Table]
+
+
+class Shards(ABC):
+    """A set of Arrow tables with the same columns, in no particular order.
+
+    Use it in a `with` block to free the executors' copy at the end.
+    """
+
+    def __enter__(self) -> Self:
+        return self
+
+    @abstractmethod
+    def __exit__(self, *error: object) -> None: ...
+
+    @abstractmethod
+    def map(self, step: Step) -> "Shards":
+        """Apply `step` to every table, and keep the results for further passes."""
+
+    @abstractmethod
+    def regroup(self, step: Step, by: str, rows: int, merge: Step) -> "Shards":
+        """Apply `step`, bring rows with one value of the hash `by` together, and apply `merge`.
+
+        `rows` is about how many rows there are, and sets the number of new tables.
+        """
+
+    @abstractmethod
+    def collect(self, step: Step) -> pa.Table:
+        """Bring the results of `step`, which should be small, to this machine."""
+
+    @abstractmethod
+    def tally(self, step: Step) -> pa.Table:
+        """Collect the results of `step`, with rows that differ only in `weight` added together."""
+
+    @abstractmethod
+    def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
+        """Add up, name by name, the arrays that `count` returns."""
+
+    @abstractmethod
+    def frame(self, spark: SparkSession, step: Step, schema: StructType) -> DataFrame:
+        """The results of `step`, whose columns must match `schema`, as a Spark DataFrame."""
+
+
+@dataclass(frozen=True)
+class LocalShards(Shards):
+    """All rows as one table on this machine."""
+
+    table: pa.Table
+
+    def __exit__(self, *error: object) -> None:
+        """The garbage collector frees a local table."""
+
+    def map(self, step: Step) -> Shards:
+        return LocalShards(step(self.table))
+
+    def regroup(self, step: Step, by: str, rows: int, merge: Step) -> Shards:
+        return self.map(step).map(merge)
+
+    def collect(self, step: Step) -> pa.Table:
+        return step(self.table)
+
+    def tally(self, step: Step) -> pa.Table:
+        return add_weights(step(self.table))
+
+    def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
+        return count(self.table)
+
+    def frame(self, spark: SparkSession, step: Step, schema: StructType) -> DataFrame:
+        return to_spark(spark, step(self.table))
+
+
+@dataclass(frozen=True)
+class SparkShards(Shards):
+    """Tables on the executors: a DataFrame with one Arrow stream in each `payload`."""
+
+    payloads: DataFrame
+
+    def __exit__(self, *error: object) -> None:
+        self.payloads.unpersist()
+
+    @classmethod
+    def pack(cls, frame: DataFrame) -> "SparkShards":
+        """Read the rows of `frame`, once."""
+
+        def pack_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return (_payload(_table_bytes(compact(table))) for table in _gather(batches))
+
+        return cls(keep(frame.mapInArrow(pack_partition, "payload binary")))
+
+    def map(self, step: Step) -> Shards:
+        return SparkShards(keep(self._apply(step)))
+
+    def regroup(self, step: Step, by: str, rows: int, merge: Step) -> Shards:
+        groups = 2 + rows // SHARD_ROWS
+
+        def scatter(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for table in map(step, _tables(batches)):
+                group = table[by].to_numpy() % groups
+                ordered, start = table.take(np.argsort(group, kind="stable")), 0
+                for number, size in zip(*np.unique(group, return_counts=True), strict=True):
+                    part = _table_bytes(ordered.slice(start, size))
+                    yield pa.RecordBatch.from_pydict({"payload": [part], "group": [int(number)]})
+                    start += size
+
+        def merge_group(parts: Any) -> Any:
+            merged = merge(pa.concat_tables(map(_read_table, parts["payload"])))
+            return _payload(_table_bytes(merged)).to_pandas()
+
+        parts = self.payloads.mapInArrow(scatter, "payload binary, group long")
+        grouped = parts.repartition(_partitions(groups), "group").groupBy("group")
+        return SparkShards(keep(grouped.applyInPandas(merge_group, "payload binary")))
+
+    def collect(self, step: Step) -> pa.Table:
+        return _collect(self._apply(step))
+
+    def tally(self, step: Step) -> pa.Table:
+        def tally_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            if parts := [add_weights(step(table)) for table in _tables(batches)]:
+                yield _payload(_table_bytes(add_weights(pa.concat_tables(parts))))
+
+        return add_weights(_collect(self.payloads.mapInArrow(tally_partition, "payload binary")))
+
+    def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
+        def count_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            stream = io.BytesIO()
+            np.savez_compressed(stream, **_add(map(count, _tables(batches))))  # type: ignore[arg-type]
+            yield _payload(stream.getvalue())
+
+        counted = to_arrow(self.payloads.mapInArrow(count_partition, "payload binary"))
+        return _add(dict(np.load(io.BytesIO(part.as_py()))) for part in counted["payload"])
+
+    def frame(self, spark: SparkSession, step: Step, schema: StructType) -> DataFrame:
+        def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for table in _tables(batches):
+                yield from step(table).to_batches(max_chunksize=50_000)
+
+        return self.payloads.mapInArrow(unpack, schema)
+
+    def _apply(self, step: Step) -> DataFrame:
+        def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return (_payload(_table_bytes(step(table))) for table in _tables(batches))
+
+        return self.payloads.mapInArrow(apply, "payload binary")
+
+
+def compact(table: pa.Table) -> pa.Table:
+    """One chunk to a column, with text as dictionaries, so that later passes compare no strings."""
+    columns = [column.combine_chunks() for column in table.columns]
+    coded = [pc.dictionary_encode(c) if _is_text(c.type) else c for c in columns]
+    return pa.table(coded, names=table.column_names)
+
+
+def plain(table: pa.Table) -> pa.Table:
+    """Undo the dictionaries of `compact`."""
+    columns = [c.cast(pa.string()) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+    return pa.table(columns, names=table.column_names)
+
+
+def add_weights(table: pa.Table) -> pa.Table:
+    """Merge the rows that differ only in their `weight`."""
+    keys = [name for name in table.column_names if name != "weight"]
+    sums = table.group_by(keys, use_threads=False).aggregate([("weight", "sum")])
+    return plain(sums.select(keys)).append_column("weight", sums["weight_sum"])
+
+
+def _collect(payloads: DataFrame) -> pa.Table:
+    return pa.concat_tables(_tables(to_arrow(payloads).to_batches()))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _partitions(groups: int) -> int:
+    """A Python task has a fixed cost, so each takes several groups where there are many."""
+    return max(2, groups // 4)
+
+
+def _gather(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= SHARD_ROWS:
+            yield pa.Table.from_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
+def _add(parts: Iterable[Sums]) -> Sums:
+    total: Sums = {}
+    for part in parts:
+        for name, values in part.items():
+            total[name] = total[name] + values if name in total else values
+    return total
+
+
+def _table_bytes(table: pa.Table) -> bytes:
+    stream = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(stream, table.schema, options=options) as writer:
+        writer.write_table(table.combine_chunks())
+    return bytes(stream.getvalue().to_pybytes())
+
+
+def _read_table(payload: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(payload).read_all()
+
+
+def _payload(content: bytes) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict({"payload": [content]})
+
+
+def _tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    return (_read_table(value.as_buffer()) for batch in batches for value in batch["payload"])

@@ -1,0 +1,118 @@
+"""Figures of the `cluster_boost` tables, each taken as a pandas DataFrame."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from crashlake.clusters.tables import WHOLE_FEATURE
+
+# From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#777777"
+VALUE_COLOURS = "cividis"
+
+
+def elbow(costs: pd.DataFrame) -> Figure:
+    """The cost of each number of clusters, beside its silhouette and stability."""
+    costs = costs.sort_values("n_clusters")
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    left, right = figure.subplots(1, 2, sharex=True)
+    sizes = costs["n_clusters"]
+    left.fill_between(sizes, costs["cost"], costs["worst_cost"], color=BLUE, alpha=0.15, label="other starts")
+    left.plot(sizes, costs["cost"], "o-", color=BLUE, label="best start")
+    right.plot(sizes, costs["silhouette"], "o-", color=BLUE, label="silhouette")
+    right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement of the starts")
+    left.set_ylabel("Cost")
+    for axes in (left, right):
+        axes.axvline(sizes[costs["is_chosen"]].item(), color=GREY, linestyle=":", label="chosen")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.set_xlabel("Number of clusters")
+        axes.legend(frameon=False)
+    return figure
+
+
+def profiles(cluster_profiles: pd.DataFrame, traits: int = 15) -> Figure:
+    """The shares and means that most set the clusters apart, coloured by how far."""
+    rows = cluster_profiles.dropna(subset="contrast")
+    rows = rows.assign(trait=_names(rows), is_share=rows["share"].notna())
+    strength = rows["contrast"].where(rows["is_share"], rows["contrast"].abs()).groupby(rows["trait"]).max()
+    chosen = sorted(strength.nlargest(traits).index)
+    contrast = rows.pivot(index="trait", columns="cluster", values="contrast").loc[chosen]
+
+    figure = Figure(figsize=(5.5 + contrast.shape[1], 1 + 0.32 * len(chosen)), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(contrast, cmap="PuOr_r", vmin=-2, vmax=2, aspect="auto")
+    for row in rows[rows["trait"].isin(chosen)].to_dict("records"):
+        place = contrast.columns.get_loc(row["cluster"]), chosen.index(row["trait"])
+        text = f"{row['share']:.0%}" if row["is_share"] else f"{row['value']:,.4g}"
+        colour = "white" if abs(row["contrast"]) > 1.2 else "black"
+        axes.annotate(text, place, ha="center", va="center", color=colour)
+    axes.set_xticks(range(contrast.shape[1]), [f"Cluster {cluster}" for cluster in contrast.columns])
+    axes.set_yticks(range(len(chosen)), chosen, parse_math=False)
+    figure.colorbar(image, label="Against all rows (standard deviations)")
+    return figure
+
+
+def precision_recall(curves: pd.DataFrame) -> Figure:
+    """Per-cluster against pooled models on the same test rows: all of them, then each cluster's."""
+    points = curves[curves["curve"] == "precision_recall"].sort_values("point")
+    by_model = dict(iter(points.groupby("model")))
+    clusters = sorted(points["model"].str.extract(r"^cluster_(\d+)$")[0].dropna().unique(), key=int)
+    panels = [("All test rows", "per_cluster", "pooled")]
+    panels += [(f"Cluster {c}", f"cluster_{c}", f"pooled_on_cluster_{c}") for c in clusters]
+    columns = min(len(panels), 4)
+    lines = -(-len(panels) // columns)
+    figure = Figure(figsize=(2.8 * columns, 2.9 * lines), layout="constrained")
+    for position, (title, own, pooled) in enumerate(panels, 1):
+        axes = figure.add_subplot(lines, columns, position, title=title, xlim=(0, 1), ylim=(0, 1.02))
+        axes.plot(by_model[own]["x"], by_model[own]["y"], color=BLUE, label="per cluster")
+        axes.plot(by_model[pooled]["x"], by_model[pooled]["y"], "--", color=ORANGE, label="pooled")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+    figure.axes[0].legend(frameon=False)
+    figure.supxlabel("Recall", fontsize="medium")
+    figure.supylabel("Precision", fontsize="medium")
+    return figure
+
+
+def shap_summary(effects: pd.DataFrame, samples: pd.DataFrame, model: str = "pooled") -> Figure:
+    """A model's top factors, a dot for each sampled row. A level shows the rows that have it."""
+    top = effects[effects["model"] == model].dropna(subset="factor_rank").sort_values("factor_rank")
+    dots = samples[samples["model"] == model].groupby(["feature", "level"])
+    figure = Figure(figsize=(8.5, 1.4 + 0.33 * len(top)), layout="constrained")
+    axes = figure.subplots()
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for line, factor in enumerate(zip(top["feature"], top["level"], strict=True)):
+        _swarm(axes, line, dots.get_group(factor))
+    axes.set_yticks(range(len(top)), list(_names(top)), parse_math=False)
+    axes.invert_yaxis()
+    axes.set(xlabel="SHAP value (log odds)", title=model.replace("_", " ").capitalize())
+    bar = figure.colorbar(ScalarMappable(cmap=VALUE_COLOURS), ax=axes, aspect=40, label="Numeric value")
+    bar.set_ticks([0, 1], labels=["low", "high"])
+    return figure
+
+
+def factor_table(effects: pd.DataFrame) -> pd.DataFrame:
+    """The paper's Table 7: each top factor's rank in the models where it is one."""
+    top = effects.dropna(subset="factor_rank")
+    top = top.assign(factor=_names(top))
+    ranks = top.pivot(index=["direction", "scope", "factor"], columns="model", values="factor_rank")
+    order = ranks.min(axis=1).rename("best").reset_index()
+    order = order.sort_values(["direction", "scope", "best"], ascending=[False, True, True])
+    return ranks.iloc[order.index].astype("Int32")
+
+
+def _swarm(axes: Axes, line: int, dots: pd.DataFrame) -> None:
+    heights = line + np.random.default_rng(0).uniform(-0.3, 0.3, len(dots))
+    has_value = dots["value"].notna().to_numpy()
+    ranks = dots["value"][has_value].rank(pct=True)
+    axes.scatter(dots["shap"][has_value], heights[has_value], 8, ranks, cmap=VALUE_COLOURS, vmin=0, vmax=1)
+    colour = GREY if has_value.any() else ORANGE
+    axes.scatter(dots["shap"][~has_value], heights[~has_value], 8, colour, alpha=0.6)
+
+
+def _names(rows: pd.DataFrame) -> pd.Series:
+    feature = rows["feature"].str.replace("_", " ")
+    return feature.where(rows["level"] == WHOLE_FEATURE, feature + ": " + rows["level"])

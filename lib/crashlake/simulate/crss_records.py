@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 from crashlake.simulate import crss_cars, crss_trucks
-from crashlake.simulate.crss_draws import Codes, draw, draw_by_group, draw_columns
+from crashlake.simulate.crss_draws import Codes, Columns, draw, draw_by_group, draw_columns
 
 YEARS = range(2016, 2022)
 # Trucks and pedestrians are oversampled so that a small run can be modelled. Weights undo that.
@@ -18,7 +18,7 @@ SEVERITY_BY_KIND = {
 }
 SAMPLING_UNITS, UNITS_IN_STRATUM = 60, 3
 IMPLIED_PERSON_TYPE = {8: 5, 9: 6}  # a pedestrian or a cyclist, by most harmful event
-_CRASH_DETAILS = {
+_CRASH_DETAILS: Columns = {
     "MONTH": dict.fromkeys(range(1, 13), 1),
     "MINUTE": dict.fromkeys(range(60), 1),
     "RELJCT2": {1: 45, 2: 23, 3: 22, 8: 6.5, 18: 2.3, 5: 1.2},

@@ -7,13 +7,13 @@ codes, the split among them is ours.
 import numpy as np
 import pandas as pd
 
-from crashlake.simulate.crss_draws import Codes, Floats, draw, draw_by_group, draw_columns
+from crashlake.simulate.crss_draws import Codes, Floats, Shares, draw, draw_by_group, draw_columns
 
 SCENARIOS = ("divided_highway", "heavy_off_interstate", "light_without_trailer")
 SCENARIO_SHARES = {0: 28.11, 1: 36.29, 2: 35.60}
 
 # fmt: off
-BY_SCENARIO = {
+BY_SCENARIO: dict[str, list[Shares]] = {
     "TOW_VEH": [{0: 19.25, 1: 77.75, 2: 3}, {0: 25.75, 1: 73.25, 2: 1}, {0: 93.25, 1: 6.75}],
     "GVWR": [{2: 12.95, 3: 87.05}, {2: 12.17, 3: 87.83}, {2: 80.79, 3: 19.21}],
     "INT_HWY": [{0: 23.58, 1: 76.42}, {0: 98.55, 1: 1.45}, {0: 94.28, 1: 5.72}],
@@ -95,7 +95,7 @@ def draw_trucks(random: np.random.Generator, size: int) -> pd.DataFrame:
 
 
 def planted_factors() -> pd.DataFrame:
-    rows = [
+    rows: list[tuple[str, str, int | None, float]] = [
         (scenario, column, code, effect)
         for (column, code), effects in FACTORS.items()
         for scenario, effect in zip(SCENARIOS, effects, strict=True)

@@ -1,0 +1,94 @@
+"""What runs on Spark: large kernel sums, scoring, and the measure of binning error."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from crashlake.lake.frames import require_columns, to_arrow
+from crashlake.lake.table import quoted
+from crashlake.nonparametric.comparison import SeverityModels
+from crashlake.nonparametric.criteria import BlockSum, sum_on_threads
+from crashlake.nonparametric.density import pair_kernel
+from crashlake.nonparametric.features import Array, encode
+from crashlake.nonparametric.tables import DENSITY, MODEL_NAMES
+from crashlake.nonparametric.threads import one_blas_thread
+
+BINNING_PROBES = 200
+
+
+def binned(features: Sequence[str], bins: Mapping[str, float]) -> list[Column]:
+    """The feature columns, with those in `bins` rounded to the nearest multiple of their step."""
+    columns = {name: F.col(quoted(name)) for name in features}
+    for name, step in bins.items():
+        columns[name] = (F.rint(columns[name] / step) * step).alias(name)
+    return list(columns.values())
+
+
+def score_rows(rows: DataFrame, models: SeverityModels, kept: Sequence[str]) -> DataFrame:
+    """The `kept` columns of each row, and its probability of severe injury under each model."""
+    features = list(dict.fromkeys(feature.column for feature in models.features))
+    require_columns(rows, [*features, *kept], "the rows to score")
+    added = [f"prob_{name}" for name in MODEL_NAMES]
+    stored = models.to_json()
+
+    def score(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        local = SeverityModels.from_json(stored)
+        for batch in batches:
+            values = pa.RecordBatch.from_struct_array(batch.column("_features")).to_pandas()
+            probabilities = [pa.array(column) for _, column in local.predict(values).items()]
+            yield pa.record_batch([*batch.columns[:-1], *probabilities], names=[*kept, *added])
+
+    schema = [rows.schema[name] for name in kept] + [StructField(n, DoubleType()) for n in added]
+    inputs = F.struct(*binned(features, models.bins)).alias("_features")
+    return rows.select(*map(quoted, kept), inputs).mapInArrow(score, StructType(schema))
+
+
+def sum_where_cheapest(spark: SparkSession, distribute_above_pairs: float) -> BlockSum:
+    """Adds up blocks of kernel sums on the driver's threads or, when they are costly, on executors."""
+
+    def add_up(function: Callable[[int], Array], blocks: int, cost_in_pairs: float) -> Array:
+        if cost_in_pairs <= distribute_above_pairs:
+            return sum_on_threads(function, blocks, cost_in_pairs)
+        return _total(spark.range(blocks), lambda rows: np.sum([function(i) for i in rows["id"]], 0))
+
+    return add_up
+
+
+def binning_errors(training: DataFrame, models: SeverityModels) -> Array:
+    """How far binning moves the conditional density's probability, at a sample of the rows.
+
+    The exact value sums over every unbinned row at the same bandwidths. `training` has the
+    features, `_is_severe`, `_weight` and `_fraction`.
+    """
+    density, features = models.density, models.features
+    kernel, rates = density.kernel, density.rates
+    sample = training.orderBy("_fraction").limit(BINNING_PROBES)
+    both = sample.select("*", F.struct(*binned(sample.columns, models.bins)).alias("_binned"))
+    probes = to_arrow(both)
+    points = encode(features, probes.drop_columns("_binned").to_pandas())
+
+    def exact_sums(rows: pd.DataFrame) -> Array:
+        weights = np.eye(2)[rows["_is_severe"].to_numpy(int)] * rows[["_weight"]].to_numpy()
+        return (pair_kernel(kernel, rates, points, encode(features, rows)) @ weights).ravel()
+
+    exact = density.from_sums(_total(training, exact_sums).reshape(-1, 2))[:, 1]
+    rounded = pa.Table.from_struct_array(probes["_binned"]).to_pandas()
+    return np.abs(models.predict(rounded)[DENSITY].to_numpy() - exact)
+
+
+def _total(frame: DataFrame, function: Callable[[pd.DataFrame], Array]) -> Array:
+    """The sum of a function's vectors over all batches of a frame."""
+
+    def partition_total(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        with one_blas_thread():
+            parts = [function(batch.to_pandas()) for batch in batches]
+        if parts:
+            yield pa.record_batch([pa.array([np.sum(parts, axis=0)])], names=["total"])
+
+    totals = frame.mapInArrow(partition_total, "total array<double>").collect()
+    return np.sum([row["total"] for row in totals], axis=0)

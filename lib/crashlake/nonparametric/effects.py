@@ -1,0 +1,98 @@
+"""Effect curves and the link curve, with pointwise 95% bootstrap bands."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from crashlake.lake.errors import unknown_name
+from crashlake.nonparametric.cells import Cells
+from crashlake.nonparametric.features import UNSEEN, Array, Feature, label, quantiles
+from crashlake.nonparametric.single_index import IndexModel
+from crashlake.nonparametric.threads import one_blas_thread
+
+CURVE_POINTS = 41
+CURVE_RANGE = (0.01, 0.99)
+BAND = (0.025, 0.975)
+
+
+class Model(Protocol):
+    @property
+    def cells(self) -> Cells: ...
+
+    def probabilities(self, points: Array) -> Array: ...
+
+    def replicates(self, points: Array, draws: Iterable[Array]) -> Array: ...
+
+
+def effect_curves(
+    model: Model,
+    features: Sequence[Feature],
+    names: Sequence[str],
+    hold_at: Mapping[str, Any],
+    replicates: int,
+    random: np.random.Generator,
+) -> pd.DataFrame:
+    """The second class's probability as each named feature varies and the others are held."""
+    held = held_point(features, hold_at)
+    sweeps = [_sweep(features, _position(features, name), held, model.cells) for name in names]
+    points = np.vstack([points for _, points in sweeps])
+    with one_blas_thread():
+        drawn = model.replicates(points, _draws(model.cells, replicates, random))
+    curves = pd.concat([steps for steps, _ in sweeps], ignore_index=True)
+    return curves.assign(**_banded(model.probabilities(points)[:, 1], drawn))
+
+
+def link_curve(model: IndexModel, replicates: int, random: np.random.Generator) -> pd.DataFrame:
+    index = _span(model.index(model.cells.points), model.cells)
+    drawn = model.link_replicates(index, _draws(model.cells, replicates, random))
+    return pd.DataFrame({"value": index, **_banded(model.link(index), drawn)})
+
+
+def held_point(features: Sequence[Feature], hold_at: Mapping[str, Any]) -> Array:
+    """A row with no gaps: typical in every feature but those given."""
+    point = np.array([0.0 if feature.marks_gaps else feature.typical for feature in features])
+    for name, value in hold_at.items():
+        index = _position(features, name)
+        feature = features[index]
+        point[index] = feature.encode(pd.Series([value], name=name))[0]
+        if feature.kind != "continuous" and point[index] == UNSEEN:
+            raise unknown_name("level", label(value), feature.levels, f"hold_at.{name}")
+    return point
+
+
+def _position(features: Sequence[Feature], name: str) -> int:
+    names = [feature.name for feature in features if not feature.marks_gaps]
+    if name not in names:
+        raise unknown_name("feature", name, names, "the effect curve")
+    return names.index(name)
+
+
+def _sweep(features: Sequence[Feature], index: int, held: Array, cells: Cells) -> tuple[pd.DataFrame, Array]:
+    """The steps of one feature's curve, and the point at each step."""
+    feature = features[index]
+    if feature.kind == "continuous":
+        values = _span(cells.points[:, index], cells)
+        steps = pd.DataFrame({"value": values, "level": None})
+    else:
+        values = np.arange(len(feature.levels), dtype=float)
+        steps = pd.DataFrame({"value": np.nan, "level": feature.levels})
+    points = np.tile(held, (len(values), 1))
+    points[:, index] = values
+    held_at = feature.levels[int(held[index])] if feature.levels else label(held[index])
+    return steps.assign(feature=feature.name, step=steps.index, held_at=held_at), points
+
+
+def _span(values: Array, cells: Cells) -> Array:
+    low, high = quantiles(values, cells.totals, CURVE_RANGE)
+    return np.unique(np.linspace(low, high, CURVE_POINTS))
+
+
+def _draws(cells: Cells, replicates: int, random: np.random.Generator) -> Iterator[Array]:
+    return (cells.resample(random) for _ in range(replicates))
+
+
+def _banded(probability: Array, drawn: Array) -> dict[str, Array]:
+    low, high = np.quantile(drawn, BAND, axis=0)
+    return {"probability": probability, "probability_low": low, "probability_high": high}

@@ -1,0 +1,98 @@
+"""Splits a study's rows on Spark and merges them into the tally that the models are fitted to."""
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import BooleanType, NumericType
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.frames import columns_used, expression, key_fraction, require_columns, to_arrow
+from crashlake.lake.marks import Mark, marked
+from crashlake.lake.table import quoted
+from crashlake.learning.features import categorical_features, check_features
+from crashlake.nonparametric.distributed import binned
+from crashlake.nonparametric.evaluation import TEST_FOLD
+from crashlake.nonparametric.settings import KernelSettings
+
+FEWEST_ROWS_OF_A_CLASS = 10
+LARGEST_TEST_SHARE = 1 / 3  # of the rarer class
+
+
+def label_rows(rows: DataFrame, settings: KernelSettings, place: str) -> DataFrame:
+    """The key and the features, with `_is_severe`, `_weight`, `_fraction` and `_fold`. Runs no action."""
+    _check_columns(rows, settings, place)
+    outcome = expression(rows, settings.outcome, f"{place}.outcome")
+    if rows.select(outcome).schema[0].dataType != BooleanType():
+        raise CrashlakeError(f"{place}.outcome: `{settings.outcome}` is not a true-or-false condition.")
+    key = marked(rows, Mark.KEY)
+    identity = key or rows.columns
+    group = ["crash_id"] if "crash_id" in rows.columns else identity
+    weight = F.col(quoted(settings.weight)) if settings.weight else F.lit(1)
+    return rows.select(
+        *map(quoted, dict.fromkeys([*key, *settings.features])),
+        outcome.alias("_is_severe"),
+        weight.cast("double").alias("_weight"),
+        key_fraction(identity, settings.seed).alias("_fraction"),
+        (key_fraction(group, settings.seed + 1) * settings.folds).cast("int").alias("_fold"),
+    )
+
+
+def split_rows(labelled: DataFrame, settings: KernelSettings, place: str) -> DataFrame:
+    """Moves a balanced sample to `TEST_FOLD`. Rows that cannot be fitted get a null fold."""
+    is_usable = F.col("_is_severe").isNotNull() & (F.col("_weight") > 0)
+    usable = labelled.where(is_usable)
+    each = min(settings.test_rows // 2, int(_rarer_class_rows(labelled, place) * LARGEST_TEST_SHARE))
+    is_test = F.lit(False)
+    for is_severe in (False, True) if each else ():
+        is_class = F.col("_is_severe") == is_severe
+        first = usable.where(is_class).select("_fraction").orderBy("_fraction").limit(each).collect()
+        is_test |= is_class & (F.col("_fraction") <= first[-1][0])
+    fold = F.when(is_test, TEST_FOLD).otherwise(F.col("_fold"))
+    return labelled.withColumn("_fold", F.when(is_usable, fold))
+
+
+def merge_rows(split: DataFrame, settings: KernelSettings, place: str) -> pd.DataFrame:
+    """One row for each distinct combination of binned features, outcome and fold."""
+    weight = F.col("_weight")
+    squares = weight * weight if settings.weight_kind == "survey" else weight
+    merged = (
+        split.where(F.col("_fold").isNotNull())
+        .groupBy(*binned(settings.features, settings.bins), "_is_severe", "_fold")
+        .agg(F.count("*").alias("_rows"), F.sum(weight).alias("_weight"), F.sum(squares).alias("_squares"))
+    )
+    cells = to_arrow(merged.limit(settings.max_cells + 1))
+    if len(cells) > settings.max_cells:
+        raise CrashlakeError(
+            f"{place}: the rows merge into more than {settings.max_cells:,} cells. "
+            "Round continuous features with `bins`, use fewer features, or raise `max_cells`."
+        )
+    return cells.to_pandas()
+
+
+def _rarer_class_rows(labelled: DataFrame, place: str) -> int:
+    weight, is_severe = F.col("_weight"), F.col("_is_severe")
+    # Spark orders NaN above infinity, so the second test finds both.
+    is_bad = (weight < 0) | (weight >= float("inf"))
+    counts = [F.count_if(test) for test in (is_bad, (weight > 0) & is_severe, (weight > 0) & ~is_severe)]
+    bad_weights, severe, others = labelled.agg(*counts).collect()[0]
+    if bad_weights:
+        raise CrashlakeError(f"{place}.weight: {bad_weights:,} weights are negative or not finite.")
+    if min(severe, others) < FEWEST_ROWS_OF_A_CLASS:
+        raise CrashlakeError(
+            f"{place}: the rows have {severe:,} severe and {others:,} other outcomes, and the models "
+            f"need {FEWEST_ROWS_OF_A_CLASS} of each. Check `outcome`, `weight` and `rows.filters`."
+        )
+    return int(min(severe, others))
+
+
+def _check_columns(rows: DataFrame, settings: KernelSettings, place: str) -> None:
+    check_features(rows, settings.features, f"{place}.features")
+    for name in columns_used(settings.outcome, settings.features):
+        raise CrashlakeError(f"{place}.features: '{name}' defines the outcome. Remove it.")
+    discrete = categorical_features(rows, settings.features, [*settings.unordered, *settings.ordered])
+    for name in settings.bins.keys() & discrete:
+        raise CrashlakeError(f"{place}.bins: '{name}' is not a continuous feature.")
+    if settings.weight:
+        require_columns(rows, [settings.weight], f"{place}.weight")
+        if not isinstance(rows.schema[settings.weight].dataType, NumericType):
+            raise CrashlakeError(f"{place}.weight: '{settings.weight}' is not a number.")

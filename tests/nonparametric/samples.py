@@ -1,0 +1,50 @@
+"""Seeded samples with planted truth, R's reference values, and slow but plain kernel sums."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+NP_CASES = json.loads((Path(__file__).parent / "fixtures/np_reference.json").read_text())["cases"]
+GRADES = {"grade": ["0", "1", "2", "3"]}
+
+
+def true_probability(X):
+    index = 0.06 * (X.speed - 40) + 0.9 * (X.light == "dark") + 1.2 * X.alcohol
+    return expit(index - 1.2)
+
+
+def pedestrians(rows, seed=0):
+    """Speed, darkness and alcohol matter; age and sex do not."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "speed": random.uniform(15, 70, rows).round(),
+            "light": random.choice(["day", "dark", "dusk"], rows, p=[0.55, 0.35, 0.1]),
+            "alcohol": random.random(rows) < 0.25,
+            "age": random.integers(5, 90, rows),
+            "sex": random.choice(["female", "male"], rows),
+        }
+    )
+    return X, (random.random(rows) < true_probability(X)).to_numpy(int)
+
+
+def plain_kernel(X, bandwidths):
+    """The product kernel between every pair of rows, from its textbook definition."""
+    kernel = np.ones((len(X), len(X)))
+    for name, bandwidth in bandwidths.items():
+        values = X[name].to_numpy()
+        if values.dtype.kind in "if":
+            kernel *= np.exp(-(((values[:, None] - values) / bandwidth) ** 2) / 2)
+        else:
+            mismatch = bandwidth / (len(set(values)) - 1)
+            kernel *= np.where(values[:, None] == values, 1 - bandwidth, mismatch)
+    return kernel
+
+
+def plain_log_loss(kernel, y, weights):
+    others = kernel * (1 - np.eye(len(y))) * weights
+    own = (others * (y[:, None] == y)).sum(axis=1) / others.sum(axis=1)
+    return -np.average(np.log(own), weights=weights)

@@ -1,0 +1,38 @@
+"""Overlay the roadway layers, and place every crash on them."""
+
+from crashlake.jobs.context import Job
+from crashlake.lake.frames import keep
+from crashlake.roads.join import BY_COORDINATES, BY_MILEPOINT
+from crashlake.roads.locating import empty_results, locate_crashes
+from crashlake.roads.network import Network
+from crashlake.roads.settings import LocateSettings
+from crashlake.roads.tables import LOCATED_CRASHES, NETWORK_FAULTS, ROAD_SEGMENTS
+from crashlake.sources.tables import CRASHES, ROAD_LAYERS
+
+WRITES = (ROAD_SEGMENTS, LOCATED_CRASHES, NETWORK_FAULTS)
+
+
+def check(job: Job[LocateSettings]) -> None:
+    segments, located = empty_results(job.read(CRASHES), job.read(ROAD_LAYERS), job.settings)
+    job.write(ROAD_SEGMENTS, segments)
+    job.write(LOCATED_CRASHES, located)
+
+
+def run(job: Job[LocateSettings]) -> None:
+    job.progress("overlaying the layers")
+    network = Network(job.read(ROAD_LAYERS), job.settings).keep()
+    job.write(ROAD_SEGMENTS, network.segments())
+    job.write(NETWORK_FAULTS, network.faults())
+
+    job.progress("placing the crashes")
+    located = keep(locate_crashes(job.read(CRASHES), network))
+    job.write(LOCATED_CRASHES, located)
+
+    counts = {status: count for status, count in located.groupBy("match_status").count().collect()}
+    for status, count in counts.items():
+        job.metric("locate", status, "crashes", count)
+    by_milepoint, by_coordinates = counts.get(BY_MILEPOINT, 0), counts.get(BY_COORDINATES, 0)
+    job.say(
+        f"Located {by_milepoint + by_coordinates:,} of {sum(counts.values()):,} crashes: "
+        f"{by_milepoint:,} by route and milepoint, {by_coordinates:,} by coordinates."
+    )

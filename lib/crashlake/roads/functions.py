@@ -1,0 +1,140 @@
+"""Safety performance functions by road class, and their cumulative residuals."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.roads import ranges
+from crashlake.roads.ranges import Floats
+from crashlake.roads.regression import ConvergenceError, CountModel, fit_negative_binomial
+from crashlake.roads.settings import AgencyFunction, ScreenSettings
+
+OPEN_ROAD, INTERSECTION, RAMP = "open_road", "intersection", "ramp"
+_CURE_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The functions of one location type."""
+
+    sites: pd.DataFrame
+    """The sites with `predicted`, `overdispersion` and the `origin` of their function."""
+    models: pd.DataFrame
+    residuals: pd.DataFrame
+
+
+def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSettings) -> Fit:
+    """Give each class the agency's function, or one of its own, or the one pooled over classes."""
+    terms, offset = _terms(sites, location_type, settings)
+    observed = sites["observed"].to_numpy(float)
+
+    @cache
+    def fitted(road_class: str | None) -> CountModel:
+        rows = slice(None) if road_class is None else (sites["road_class"] == road_class).to_numpy()
+        try:
+            return fit_negative_binomial(observed[rows], terms.to_numpy()[rows], offset[rows])
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                f"screen_network: the {location_type} function for {road_class or 'all classes'} did not "
+                f"converge: {error}. Merge classes in road_class, raise min_class_crashes or drop a covariate."
+            ) from None
+
+    classes, models, residuals = [], [], []
+    for road_class, members in sites.reset_index(drop=True).groupby("road_class"):
+        rows = members.index.to_numpy()
+        agency = settings.functions.get(str(road_class)) if location_type == OPEN_ROAD else None
+        if agency:
+            origin, model = "agency", _as_model(agency, list(terms))
+        elif observed[rows].sum() >= settings.min_class_crashes:
+            origin, model = "fitted", fitted(road_class)
+        else:
+            origin, model = "pooled", fitted(None)
+        mean = model.mean(terms.to_numpy()[rows], offset[rows])
+        calibration = _calibration(agency, members, mean) if agency else 1.0
+        k = agency_overdispersion(agency, members) if agency else model.overdispersion
+        members = members.assign(predicted=mean * calibration, overdispersion=k, origin=origin)
+        curves, outside_share = _cure_curves(members, settings.terms)
+        label = {"location_type": location_type, "road_class": road_class}
+        classes.append(members)
+        residuals.append(curves.assign(**label))
+        summary = {"origin": origin, "calibration": calibration, "cure_outside_share": outside_share}
+        models.append(label | summary | _describe(model, list(terms), members))
+    return Fit(pd.concat(classes).sort_index(), pd.DataFrame(models), pd.concat(residuals))
+
+
+def agency_overdispersion(function: AgencyFunction, sites: pd.DataFrame) -> Floats:
+    length = sites["length_mi"].to_numpy() if function.is_overdispersion_per_mile else np.ones(len(sites))
+    return function.overdispersion / length
+
+
+def cumulative_residuals(values: Floats, residuals: Floats) -> pd.DataFrame:
+    """The CURE curve at each distinct value, with Hauer and Bamfo's two-sigma bound."""
+    order = np.argsort(values)
+    _, last = ranges.bounds(ranges.changes(values[order]))
+    squares = np.cumsum(residuals[order] ** 2)[last]
+    return pd.DataFrame(
+        {
+            "value": values[order][last],
+            "cumulative_residual": np.cumsum(residuals[order])[last],
+            "bound": 2 * np.sqrt(squares * (1 - squares / (squares[-1] or 1))),
+        }
+    )
+
+
+def _terms(sites: pd.DataFrame, location_type: str, settings: ScreenSettings) -> tuple[pd.DataFrame, Floats]:
+    """The terms, named as their coefficients will be, and the offset."""
+    terms = pd.DataFrame(index=sites.index)
+    offset, log_length = np.log(sites[["years", "length_mi"]].to_numpy()).T
+    if settings.aadt:
+        terms["aadt_exponent"] = np.log(sites["aadt"])
+    # A stretch twice as long does not have twice the intersections.
+    if location_type == INTERSECTION:
+        terms["length_exponent"] = log_length
+    else:
+        offset = offset + log_length
+    covariates = {f"{name}_coefficient": sites[name] for name in settings.covariates}
+    return terms.assign(**covariates).astype(float), offset
+
+
+def _as_model(function: AgencyFunction, terms: list[str]) -> CountModel:
+    slopes = {f"{name}_coefficient": value for name, value in function.covariates.items()}
+    slopes["aadt_exponent"] = function.aadt_exponent
+    coefficients = np.array([function.intercept, *(slopes.get(term, 0) for term in terms)])
+    return CountModel(coefficients, np.full(len(coefficients), np.nan), function.overdispersion)
+
+
+def _calibration(function: AgencyFunction, sites: pd.DataFrame, mean: Floats) -> float:
+    if factor := function.calibration or sites["observed"].sum() / mean.sum():
+        return float(factor)
+    raise CrashlakeError(
+        f"screen_network.functions: class '{sites['road_class'].iloc[0]}' has no crashes to calibrate "
+        "its function on. Give its calibration."
+    )
+
+
+def _cure_curves(sites: pd.DataFrame, terms: list[str]) -> tuple[pd.DataFrame, float]:
+    """Thinned curves against each quantity, and how much of the first one is out of bounds."""
+    residuals = (sites["observed"] - sites["predicted"]).to_numpy()
+    curves = [
+        cumulative_residuals(sites[name].to_numpy(), residuals).assign(against=name)
+        for name in ("predicted", *terms)
+    ]
+    outside_share = (curves[0]["cumulative_residual"].abs() > curves[0]["bound"]).mean()
+    kept = (np.unique(np.linspace(0, len(curve) - 1, _CURE_POINTS).astype(int)) for curve in curves)
+    return pd.concat(curve.iloc[rows] for curve, rows in zip(curves, kept, strict=True)), float(outside_share)
+
+
+def _describe(model: CountModel, terms: list[str], sites: pd.DataFrame) -> dict[str, object]:
+    names = ["intercept", *terms]
+    return {
+        "sites": len(sites),
+        "length_mi": sites["length_mi"].sum(),
+        "observed": sites["observed"].sum(),
+        "overdispersion": model.overdispersion,
+        "length_exponent": 1.0,
+        **dict(zip(names, model.coefficients, strict=True)),
+        **{f"{name}_se": error for name, error in zip(names, model.standard_errors, strict=True)},
+    }

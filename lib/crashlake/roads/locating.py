@@ -1,0 +1,153 @@
+"""Locates crashes by route and milepoint, and by their coordinates where that fails."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import pyproj
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.frames import keep, require_columns
+from crashlake.roads import snapping, units
+from crashlake.roads.join import describe, identify, match
+from crashlake.roads.network import Network, check_layers, renamed_values
+from crashlake.roads.ranges import LATEST_DAY
+from crashlake.roads.settings import LocateSettings
+from crashlake.roads.survey import value_fields
+from crashlake.roads.tables import LOCATED_CRASHES, ROAD_SEGMENTS
+from crashlake.roads.tracing import as_objects, location_gaps
+
+_COORDINATES = ["longitude", "latitude"]
+_TILE = ["_column", "_row"]
+_ROADS_AT_A_PLACEHOLDER = 6
+
+
+def locate_crashes(crashes: DataFrame, network: Network) -> DataFrame:
+    """The `located_crashes` table: every crash once, with how it was located or why it was not.
+
+    Args:
+        crashes: unique on `crash_id`, with `route_id` and `milepoint`, or `longitude` and
+            `latitude`, or all four. `crash_date` or `year`, `road_name` and `is_ramp` help.
+        network: the overlaid layers.
+    """
+    _check_crashes(crashes, network.settings)
+    points = identify(crashes, network)
+    if set(_COORDINATES) <= set(crashes.columns) and network.has_lines:
+        points = _use_coordinates(points, network)
+    return describe(match(points, network), crashes.columns, network)
+
+
+def empty_results(
+    crashes: DataFrame, layers: DataFrame, settings: LocateSettings
+) -> tuple[DataFrame, DataFrame]:
+    """Check the inputs, and give `road_segments` and `located_crashes` without rows or work."""
+    check_layers(layers)
+    _check_crashes(crashes, settings)
+    values, none = value_fields(layers), layers.limit(0)
+    located = LOCATED_CRASHES.conform(crashes)
+    return (
+        ROAD_SEGMENTS.conform(none.select(renamed_values(values, []))),
+        located.crossJoin(none.select(renamed_values(values, located.columns))),
+    )
+
+
+def _check_crashes(crashes: DataFrame, settings: LocateSettings) -> None:
+    has_coordinates = set(_COORDINATES) <= set(crashes.columns)
+    require_columns(crashes, ["crash_id", *([] if has_coordinates else ["route_id", "milepoint"])], "crashes")
+    try:
+        pyproj.CRS(settings.coordinate_crs)
+    except pyproj.exceptions.CRSError:
+        raise CrashlakeError(
+            f"locate.coordinate_crs: '{settings.coordinate_crs}' is not a known reference system. "
+            "Give a code such as EPSG:3089."
+        ) from None
+
+
+def _use_coordinates(points: DataFrame, network: Network) -> DataFrame:
+    """Move the points that their milepoints do not locate, and measure the others' disagreement."""
+    settings = network.settings
+    lines = network.lines.filter("is_measured").drop("is_measured")
+    tiles = keep(_tiles(lines, settings))
+    extremes = tiles.agg(*map(F.min, _TILE), *(F.max(name) + 1 for name in _TILE)).collect()[0]
+    if extremes[0] is None:
+        return points
+    west, south, east, north = (edge * snapping.TILE_DEGREES for edge in extremes)
+
+    tried = match(points, network).select(
+        *("crash_id", "_route", "_tick"),
+        *(F.col(name).cast("double") for name in _COORDINATES),
+        F.coalesce("_day", F.lit(LATEST_DAY)).alias("_day"),
+        F.col("reported_route_id").alias("route_id"),
+        F.col("_is_ramp").alias("is_ramp"),
+        units.optional(points, "road_name", "string"),
+        F.col("_segment").isNotNull().alias("is_located"),
+    )
+    checked = keep(_check_coordinates(tried, settings, (west, south, east, north)))
+    is_usable = F.col("longitude").isNotNull()
+    findings = (
+        checked.filter(~is_usable)
+        .select("crash_id", "coordinate_status")
+        .unionByName(location_gaps(checked.filter(is_usable & F.col("is_located")), lines), True)
+        .unionByName(_snap(checked.filter(is_usable & ~F.col("is_located")), tiles, settings), True)
+    )
+    return points.join(findings, "crash_id", "left").withColumns(
+        {
+            "_route": F.coalesce("_snapped_route", "_route"),
+            "_tick": F.coalesce("_snapped_tick", "_tick"),
+            "has_location_conflict": F.col("location_gap_m") > settings.disagreement_m,
+        }
+    )
+
+
+def _tiles(lines: DataFrame, settings: LocateSettings) -> DataFrame:
+    def spread(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            yield as_objects(snapping.spread_over_tiles(batch, settings.snap_tolerance_m))
+
+    schema = lines.withColumns({name: F.lit(0).cast("long") for name in _TILE}).schema
+    return lines.mapInPandas(spread, schema)
+
+
+def _check_coordinates(points: DataFrame, settings: LocateSettings, bounds: snapping.Bounds) -> DataFrame:
+    # A default point, such as the police station, is reported for crashes on many different roads.
+    crowded = (
+        points.groupBy(_COORDINATES)
+        .agg((F.count_distinct(F.coalesce("route_id", "road_name"))).alias("roads"))
+        .filter(F.col("roads") >= _ROADS_AT_A_PLACEHOLDER)
+        .select(*_COORDINATES, F.lit("placeholder").alias("coordinate_status"))
+    )
+    # pandas would round a 64-bit code in a column that also has nulls.
+    points = points.join(crowded, _COORDINATES, "left").fillna(0, ["_route", "_tick"])
+
+    def repair(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            x, y = batch[_COORDINATES].to_numpy(float).T
+            is_crowded = batch["coordinate_status"].notna().to_numpy()
+            repaired = snapping.repair_coordinates(x, y, is_crowded, settings.coordinate_crs, bounds)
+            yield batch.assign(**{str(name): column.to_numpy() for name, column in repaired.items()})
+
+    return points.mapInPandas(repair, points.schema)
+
+
+def _snap(points: DataFrame, tiles: DataFrame, settings: LocateSettings) -> DataFrame:
+    def snap(tile: tuple[int, int], points: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
+        found = snapping.snap_points(tile, points, lines, settings).convert_dtypes(convert_floating=False)
+        result = as_objects(points[["crash_id", "coordinate_status"]]).join(found)
+        result.loc[result["snap_distance_m"].isna(), "coordinate_status"] = "no_road_near"
+        return result.rename(columns={"_route": "_snapped_route", "_tick": "_snapped_tick"})
+
+    tile_of = {
+        name: F.floor(F.col(axis) / snapping.TILE_DEGREES)
+        for name, axis in zip(_TILE, _COORDINATES, strict=True)
+    }
+    return (
+        points.withColumns(tile_of)
+        .groupBy(_TILE)
+        .cogroup(tiles.groupBy(_TILE))
+        .applyInPandas(
+            snap,
+            "crash_id string, coordinate_status string, "
+            "_snapped_route long, _snapped_tick long, snap_distance_m double",
+        )
+    )

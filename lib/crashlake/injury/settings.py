@@ -1,10 +1,12 @@
 """The `injury_severity` and `what_if` sections of a study."""
 
-from typing import Literal, Self, get_args
+from collections.abc import Callable
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from crashlake.lake.settings import JobSettings, Rows, Settings
+from crashlake.learning.settings import SYNAPSEML_PACKAGE, Engine
 
 ModelName = Literal[
     "random_forest",
@@ -19,14 +21,16 @@ ModelName = Literal[
     "tuned",
 ]
 Severity = Literal["K", "A", "B", "C", "O"]
+# YAML has already turned a bare `true` into a Python value.
+Sql = Annotated[str, BeforeValidator(lambda sql: str(sql).lower() if isinstance(sql, bool) else sql)]
 
 
 class PeopleSettings(JobSettings):
     """What both jobs need to know about the people that they model."""
 
     rows: Rows | None = None
-    """One row per person. By default, `persons` joined to whichever of `vehicles`, `crashes` and
-    `located_crashes` the study has."""
+    """One row per person. By default, `persons` joined to `vehicles`, and to `located_crashes` or
+    else `crashes`. Witnesses and owners (`is_involved` false) are always left out."""
     features: list[str] | None = None
     """Columns to learn from. By default, every number, flag and label that is not a key, a
     location, personal, or marked as giving away the outcome."""
@@ -37,7 +41,12 @@ class PeopleSettings(JobSettings):
     max_local_rows: int = Field(250_000, ge=100)
     """The most training rows that are brought to one machine."""
     seed: int = Field(0, ge=0)
-    """Seeds the splits, the models and the resampling."""
+    """Seeds the splits and the models."""
+
+    def rows_from(self, has_table: Callable[[str], bool]) -> Rows:
+        """`rows`, or its default for a study that has these tables."""
+        parents = ("vehicles", "located_crashes" if has_table("located_crashes") else "crashes")
+        return self.rows or Rows(table="persons", join=tuple(filter(has_table, parents)))
 
 
 class InjurySettings(PeopleSettings):
@@ -61,6 +70,12 @@ class InjurySettings(PeopleSettings):
     """The size limit of the narratives' vocabulary."""
     trees: int = Field(100, ge=1)
     """Trees, or boosting rounds, in each of the nine published models."""
+    engine: Engine = "auto"
+    """Where the boosted models train. `auto` moves them to `xgboost_spark` when the training rows
+    outnumber `max_local_rows`; `synapseml` needs Spark 3.5."""
+
+    def spark_packages(self) -> tuple[str, ...]:
+        return (SYNAPSEML_PACKAGE,) if self.engine == "synapseml" else ()
 
 
 class Scenario(Settings):
@@ -70,9 +85,9 @@ class Scenario(Settings):
     """Names the scenario in the results and in `combine`."""
     description: str | None = None
     """The scenario in a reader's words."""
-    when: str = "true"
+    when: Sql = "true"
     """Spark SQL: the people to whom it applies."""
-    set: dict[str, str] = {}
+    set: dict[str, Sql] = {}
     """For each column to change, its new value as Spark SQL over the old values."""
     downstream: list[str] | None = None
     """Columns that follow from the changed ones, and so must not be held fixed. By default, the
@@ -81,17 +96,6 @@ class Scenario(Settings):
     """The share of the people it applies to who do change."""
     combine: list[str] = []
     """Instead of `set`: other scenarios, of the study or built in, to apply in this order."""
-
-    @field_validator("set", mode="before")
-    @classmethod
-    def _as_sql(cls, values: object) -> object:
-        # YAML has already turned `45` and `true` into Python values.
-        if not isinstance(values, dict):
-            return values
-        return {
-            column: str(value) if isinstance(value, int | float) else value
-            for column, value in values.items()
-        }
 
     @model_validator(mode="after")
     def _sets_or_combines(self) -> Self:

@@ -1,13 +1,12 @@
 """Kentucky State Police downloads, narratives and HIS layers, with known truth.
 
-    2019/ ... 2023/        the seven `.txt` tables, and Narrative.csv
-    his/                   six attribute layers, and the AllRds centrelines
-    truth/sites.csv        every piece of road, its expected crashes, and whether it was made risky
-    truth/locations.csv    where each crash really happened
-    truth/effects.csv      each what-if scenario's true change in expected injuries
+2019/ ... 2023/        the seven `.txt` tables, and Narrative.csv
+his/                   six attribute layers, and the AllRds centrelines
+truth/sites.csv        every piece of road, its expected crashes, and whether it was made risky
+truth/locations.csv    where each crash really happened
+truth/effects.csv      each what-if scenario's true change in expected injuries
 """
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,10 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from crashlake.simulate import kentucky_people, kentucky_roads, kentucky_tables
+from crashlake.simulate.blocks import write_blocks
 from crashlake.simulate.kentucky_narratives import narratives
 
-# Each block of crashes has its own random stream, so partitioning cannot change the files.
 BLOCK_CRASHES = 10_000
-_BLOCKS_HELD = 32
 _EFFECTS = "truth/effects.csv"
 _PLACE = ["RT_UNIQUE", "SPEEDLIM", "LANES", "LASTCNT"]
 
@@ -28,12 +26,9 @@ def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
     """Write `size` crashes and the roads that they happened on."""
     pieces = kentucky_roads.network(size, seed)
     kentucky_roads.write_layers(pieces, folder / "his", seed)
-    started: set[str] = set()
-    for name, text in _render_on_spark(spark, pieces, size, seed):
-        (folder / name).parent.mkdir(exist_ok=True)
-        with (folder / name).open("a" if name in started else "w", newline="") as file:
-            file.write(text.partition("\n")[2] if name in started else text)
-        started.add(name)
+    write_blocks(
+        spark, folder, -(-size // BLOCK_CRASHES), lambda block: render_block(pieces, block, size, seed)
+    )
     effects = pd.read_csv(folder / _EFFECTS).groupby(["scenario", "severity"], sort=False).sum()
     effects.round(4).to_csv(folder / _EFFECTS)
     sites = pieces[[*_PLACE, "BEGIN_MP", "END_MP", "is_risky"]]
@@ -41,23 +36,7 @@ def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
     sites.to_csv(folder / "truth/sites.csv", index=False)
 
 
-def _render_on_spark(
-    spark: SparkSession, pieces: pd.DataFrame, size: int, seed: int
-) -> Iterator[tuple[str, str]]:
-    def render(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for batch in batches:
-            for block in batch["id"]:
-                files = render_block(pieces, block, size, seed)
-                yield pd.DataFrame({"name": list(files), "text": list(files.values())})
-
-    blocks = -(-size // BLOCK_CRASHES)
-    for first in range(0, blocks, _BLOCKS_HELD):
-        wave = spark.range(first, min(first + _BLOCKS_HELD, blocks))
-        for row in wave.mapInPandas(render, "name string, text string").collect():
-            yield row["name"], row["text"]
-
-
-def render_block(pieces: pd.DataFrame, block: int, size: int, seed: int) -> dict[str, str]:
+def render_block(pieces: pd.DataFrame, block: int, size: int, seed: int) -> dict[str, bytes]:
     """One block's share of each file, with its header."""
     rng = np.random.default_rng([seed, 2, block])
     numbers = np.arange(block * BLOCK_CRASHES, min((block + 1) * BLOCK_CRASHES, size))
@@ -74,7 +53,7 @@ def render_block(pieces: pd.DataFrame, block: int, size: int, seed: int) -> dict
         for year in np.unique(crashes["date"].dt.year):
             suffix = "csv" if name == "Narrative" else "txt"
             files[f"{year}/{name}.{suffix}"] = _as_text(name, table[years == year])
-    return files
+    return {path: text.encode() for path, text in files.items()}
 
 
 def _as_text(name: str, rows: pd.DataFrame) -> str:

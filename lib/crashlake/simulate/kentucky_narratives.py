@@ -10,10 +10,28 @@ import pandas as pd
 from crashlake.simulate.kentucky_roads import PLACE_NAMES
 
 _PLACES = [name.title() for name in PLACE_NAMES]
-_LANDMARKS = (
-    "church school market bridge farm park cemetery bank diner motel library quarry garage "
-    "warehouse pharmacy orchard nursery campground underpass subdivision"
-).split()
+_LANDMARKS = [
+    "church",
+    "school",
+    "market",
+    "bridge",
+    "farm",
+    "park",
+    "cemetery",
+    "bank",
+    "diner",
+    "motel",
+    "library",
+    "quarry",
+    "garage",
+    "warehouse",
+    "pharmacy",
+    "orchard",
+    "nursery",
+    "campground",
+    "underpass",
+    "subdivision",
+]
 _DIRECTIONS = ("northbound", "southbound", "eastbound", "westbound")
 _COLLISIONS = {
     "REAR END": ("{a} struck the rear of {b}", "{b} slowed for traffic and was rear-ended by {a}"),

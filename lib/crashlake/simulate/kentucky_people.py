@@ -58,9 +58,7 @@ SCENARIOS: dict[str, Interventions] = {
 }
 
 
-def draw_people(
-    pieces: pd.DataFrame, crash_numbers: np.ndarray, rng: np.random.Generator
-) -> pd.DataFrame:
+def draw_people(pieces: pd.DataFrame, crash_numbers: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """One row per occupant: circumstances, and the `luck_` draws that decide what follows."""
     crashes = _crashes(pieces, crash_numbers, rng)
     units = _repeat(crashes, crashes["units"].to_numpy(), "unit")
@@ -108,9 +106,7 @@ def _pick(shares: Mapping[str, float], count: int, rng: np.random.Generator) -> 
 
 def _repeat(rows: pd.DataFrame, times: np.ndarray, number: str) -> pd.DataFrame:
     repeated = rows.loc[rows.index.repeat(times)]
-    return repeated.assign(**{number: repeated.groupby(level=0).cumcount() + 1}).reset_index(
-        drop=True
-    )
+    return repeated.assign(**{number: repeated.groupby(level=0).cumcount() + 1}).reset_index(drop=True)
 
 
 def unfold(people: pd.DataFrame, interventions: Interventions) -> pd.DataFrame:

@@ -14,22 +14,136 @@ RISKY_FACTOR = 6.0
 AADT_EXPONENT = 0.8
 
 # In the order of KYTC's county numbers, which start at 1.
-COUNTIES = (
-    "ADAIR ALLEN ANDERSON BALLARD BARREN BATH BELL BOONE BOURBON BOYD BOYLE BRACKEN BREATHITT "
-    "BRECKINRIDGE BULLITT BUTLER CALDWELL CALLOWAY CAMPBELL CARLISLE CARROLL CARTER CASEY "
-    "CHRISTIAN CLARK CLAY CLINTON CRITTENDEN CUMBERLAND DAVIESS EDMONSON ELLIOTT ESTILL FAYETTE "
-    "FLEMING FLOYD FRANKLIN FULTON GALLATIN GARRARD GRANT GRAVES GRAYSON GREEN GREENUP HANCOCK "
-    "HARDIN HARLAN HARRISON HART HENDERSON HENRY HICKMAN HOPKINS JACKSON JEFFERSON JESSAMINE "
-    "JOHNSON KENTON KNOTT"
-).split()
-_NAME_STARTS = (
-    "OAK ELM ASH PINE CEDAR MAPLE BIRCH MILL STONE CLAY IRON SALT FOX DEER ELK BEAR HAWK CROW "
-    "RED BLUE GREEN WHITE LONG HIGH FAIR COLD SPRING LAUREL BRIAR CANE FERN HAZEL"
-).split()
-_NAME_ENDS = (
-    "WOOD FIELD DALE BROOK RIDGE VIEW HILL CREEK FORD GATE LAND MONT HURST CREST GROVE HAVEN "
-    "BRANCH LICK FORK GAP BEND KNOB POINT SIDE TON VILLE BURG BORO PORT WELL CROFT MOOR"
-).split()
+COUNTIES = [
+    "ADAIR",
+    "ALLEN",
+    "ANDERSON",
+    "BALLARD",
+    "BARREN",
+    "BATH",
+    "BELL",
+    "BOONE",
+    "BOURBON",
+    "BOYD",
+    "BOYLE",
+    "BRACKEN",
+    "BREATHITT",
+    "BRECKINRIDGE",
+    "BULLITT",
+    "BUTLER",
+    "CALDWELL",
+    "CALLOWAY",
+    "CAMPBELL",
+    "CARLISLE",
+    "CARROLL",
+    "CARTER",
+    "CASEY",
+    "CHRISTIAN",
+    "CLARK",
+    "CLAY",
+    "CLINTON",
+    "CRITTENDEN",
+    "CUMBERLAND",
+    "DAVIESS",
+    "EDMONSON",
+    "ELLIOTT",
+    "ESTILL",
+    "FAYETTE",
+    "FLEMING",
+    "FLOYD",
+    "FRANKLIN",
+    "FULTON",
+    "GALLATIN",
+    "GARRARD",
+    "GRANT",
+    "GRAVES",
+    "GRAYSON",
+    "GREEN",
+    "GREENUP",
+    "HANCOCK",
+    "HARDIN",
+    "HARLAN",
+    "HARRISON",
+    "HART",
+    "HENDERSON",
+    "HENRY",
+    "HICKMAN",
+    "HOPKINS",
+    "JACKSON",
+    "JEFFERSON",
+    "JESSAMINE",
+    "JOHNSON",
+    "KENTON",
+    "KNOTT",
+]
+_NAME_STARTS = [
+    "OAK",
+    "ELM",
+    "ASH",
+    "PINE",
+    "CEDAR",
+    "MAPLE",
+    "BIRCH",
+    "MILL",
+    "STONE",
+    "CLAY",
+    "IRON",
+    "SALT",
+    "FOX",
+    "DEER",
+    "ELK",
+    "BEAR",
+    "HAWK",
+    "CROW",
+    "RED",
+    "BLUE",
+    "GREEN",
+    "WHITE",
+    "LONG",
+    "HIGH",
+    "FAIR",
+    "COLD",
+    "SPRING",
+    "LAUREL",
+    "BRIAR",
+    "CANE",
+    "FERN",
+    "HAZEL",
+]
+_NAME_ENDS = [
+    "WOOD",
+    "FIELD",
+    "DALE",
+    "BROOK",
+    "RIDGE",
+    "VIEW",
+    "HILL",
+    "CREEK",
+    "FORD",
+    "GATE",
+    "LAND",
+    "MONT",
+    "HURST",
+    "CREST",
+    "GROVE",
+    "HAVEN",
+    "BRANCH",
+    "LICK",
+    "FORK",
+    "GAP",
+    "BEND",
+    "KNOB",
+    "POINT",
+    "SIDE",
+    "TON",
+    "VILLE",
+    "BURG",
+    "BORO",
+    "PORT",
+    "WELL",
+    "CROFT",
+    "MOOR",
+]
 PLACE_NAMES = np.array([start + end for start in _NAME_STARTS for end in _NAME_ENDS])
 
 
@@ -56,10 +170,7 @@ _ROUTES = (
         RouteKind("CR", 1001 + n, (1.5 + 4 * n, 1), _NORTH, 3, 900, 7, (35, 45, 55), (25, 35))
         for n in range(4)
     ),
-    *(
-        RouteKind("CS", 1001 + n, (3, 5.4 + 0.4 * n), _EAST, 2, 5_000, 7, (25,), (25, 35))
-        for n in range(4)
-    ),
+    *(RouteKind("CS", 1001 + n, (3, 5.4 + 0.4 * n), _EAST, 2, 5_000, 7, (25,), (25, 35)) for n in range(4)),
 )
 _LAYERS = {
     "Speed": ["SPEEDLIM"],

@@ -44,9 +44,7 @@ _SEVERITY_CODES = {"K": "01", "A": "02", "B": "03", "C": "04", "O": "05"}
 
 def download(people: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     """Each table's filled columns, keyed by `IncidentID` whatever the file calls it."""
-    people = people.assign(
-        UnitNumber=people["unit"], PersonNo=people.groupby("IncidentID").cumcount() + 1
-    )
+    people = people.assign(UnitNumber=people["unit"], PersonNo=people.groupby("IncidentID").cumcount() + 1)
     drivers = people[people["seat"] == 1]
     crashes = drivers[drivers["unit"] == 1]
     others = _others(people, crashes, rng)
@@ -73,17 +71,13 @@ def _date_text(rows: pd.DataFrame) -> pd.Series:
     return pd.Series(month + "/" + day + "/" + year + " 12:00:00 AM")
 
 
-def _incidents(
-    crashes: pd.DataFrame, people: pd.DataFrame, rng: np.random.Generator
-) -> pd.DataFrame:
+def _incidents(crashes: pd.DataFrame, people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     def count(severities: str) -> np.ndarray:
         hurt = people["severity"].isin(list(severities))
         return hurt.groupby(people["IncidentID"]).sum().to_numpy()
 
     shape = np.where(crashes["CURVEDEG"] > 3, "CURVE & ", "STRAIGHT & ")
-    lighting = np.where(
-        crashes["URBAN_TYPE"] == "RURAL", "DARK-HWY NOT LIGHTED", "DARK-HWY LIGHTED/ON"
-    )
+    lighting = np.where(crashes["URBAN_TYPE"] == "RURAL", "DARK-HWY NOT LIGHTED", "DARK-HWY LIGHTED/ON")
     surfaces = {"RAINING": "WET", "SNOWING": "SNOW/SLUSH"}
     clock = crashes["hour"] * 100 + rng.integers(0, 60, len(crashes))
     return _locations(crashes, rng).assign(

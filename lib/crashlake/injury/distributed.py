@@ -1,0 +1,66 @@
+"""Build a booster's rows on the executors, and train it there."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import DataFrame
+from pyspark.sql.types import ArrayType, FloatType, StructType
+from scipy.sparse import csr_matrix
+
+from crashlake.injury.training import FOLD, Examples
+from crashlake.lake.frames import keep
+from crashlake.learning.boosters import Booster, Matrix
+from crashlake.learning.distributed import train_on_spark
+from crashlake.learning.settings import BoosterSettings, Engine
+
+
+@dataclass(frozen=True)
+class DistributedTrainer:
+    """A `SparkTrainer` over the training rows in `frame`."""
+
+    frame: DataFrame
+    engine: Engine
+    seed: int
+
+    def __call__(
+        self,
+        examples: Examples,
+        is_categorical: Sequence[bool],
+        settings: BoosterSettings,
+        class_weights: Sequence[float],
+        *,
+        is_sparse: bool,
+    ) -> Booster:
+        schema = StructType().add("features", VectorUDT() if is_sparse else ArrayType(FloatType()))
+        schema.add("label", "int").add("weight", "double").add("is_validation", "boolean")
+
+        def build(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in filter(len, batches):
+                matrix, labels = examples(pa.Table.from_batches([batch]))
+                is_validation = np.repeat(np.asarray(batch[FOLD]) == 0, len(labels) // len(batch))
+                columns = [labels.astype(np.int32), np.take(class_weights, labels), is_validation]
+                yield pa.RecordBatch.from_arrays([_features(matrix), *map(pa.array, columns)], schema.names)
+
+        rows = keep(self.frame.mapInArrow(build, schema))
+        settings = settings.model_copy(update={"engine": self.engine})
+        booster = train_on_spark(rows, is_categorical, settings, classes=len(class_weights), seed=self.seed)
+        rows.unpersist()
+        return booster
+
+
+def _features(matrix: Matrix) -> pa.Array:
+    rows, columns = matrix.shape
+    if not isinstance(matrix, csr_matrix):
+        return pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * columns, matrix.ravel())
+    # The storage of Spark's vector type, in which type 0 is sparse.
+    offsets = matrix.indptr.astype(np.int32)
+    fields = {
+        "type": pa.array(np.zeros(rows, np.int8)),
+        "size": pa.array(np.full(rows, columns, np.int32)),
+        "indices": pa.ListArray.from_arrays(offsets, matrix.indices.astype(np.int32)),
+        "values": pa.ListArray.from_arrays(offsets, matrix.data.astype(np.float64)),
+    }
+    return pa.StructArray.from_arrays(list(fields.values()), list(fields))

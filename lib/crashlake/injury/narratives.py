@@ -1,0 +1,143 @@
+"""Narratives as streams of words, with statements of the outcome taken out."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+OUTCOME_WORDS = (
+    # Death.
+    "dead death* died dies dying doa decease* decedent* fatal* killed lifeless expired succumb* perish* "
+    "pronounc* coroner* morgue autops* funeral postmortem kin "
+    # Rescue and care.
+    "airlift* flown helicopter* aircraft medevac* medivac* lifeflight* ambulance* ems emt emts medic medics "
+    "paramedic* medical* hospital* er icu trauma* transported treated treatment surgery cpr resuscitat* "
+    # The injury itself, or its absence.
+    "injur* uninjured unhurt unharmed hurt incapacitat* unconscious unresponsive pain pains painful sore "
+    "soreness complain* bleeding bruis* contusion* abrasion* lacerat* fractur* concussion* wound* amputat*"
+).split() + ["life threatening", "life flight*", "air evac*", "emergency room", "critical condition"]
+# The words around an outcome word betray it too: "was ... at the scene by the county ...".
+MASK_REACH = 12
+_HARMLESS = r"\bdead (end|stop|deer|animal|tree|battery)"
+_NUMBERS = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
+_VEHICLE = rf"\b(?:v|veh|vehicle|u|unit|d|driver)\.? ?(?:#|no\.?|number)? ?0?(\d|{'|'.join(_NUMBERS)})\b"
+# No ordinary word keeps a digit or has an underscore, so these cannot be mistaken for one.
+_FULL_STOP, OWN_VEHICLE, OTHER_VEHICLE = "0", "vehicle_own", "vehicle_other"
+
+Positions = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The words of the distinct narratives, end to end."""
+
+    lexicon: list[str]
+    words: Positions
+    """Each word, as a position in `lexicon`."""
+    sentences: Positions
+    documents: Positions
+    document_of_row: Positions
+    size: int
+    """The number of distinct narratives."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Says where a table's narratives are, and which words to mask in them."""
+
+    column: str
+    vehicle_column: str | None
+    masked: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, self.vehicle_column] if self.vehicle_column else [self.column]
+
+    def read(self, table: pa.Table, *, as_occupant: bool = False) -> Corpus:
+        """The table's narratives. Read `as_occupant`, each vehicle is the person's own or another."""
+        texts = table[self.column].cast(pa.large_string()).fill_null("")
+        distinct = pc.dictionary_encode(texts.combine_chunks())
+        lexicon, words, sentences, documents = _split(_normalise(distinct.dictionary))
+        kept = ~_near(words, sentences, self._masked_at(lexicon, words))
+        rows = distinct.indices.to_numpy().astype(np.int64)
+        corpus = Corpus(
+            lexicon, words[kept], sentences[kept], documents[kept], rows, len(distinct.dictionary)
+        )
+        if as_occupant and self.vehicle_column:
+            return _as_occupants(corpus, table[self.vehicle_column])
+        return corpus
+
+    def _masked_at(self, lexicon: list[str], words: Positions) -> NDArray[np.bool_]:
+        names = pa.array(lexicon, pa.string())
+
+        def is_any(patterns: list[str]) -> NDArray[np.bool_]:
+            choices = "|".join(pattern.replace("*", ".*") for pattern in patterns)
+            return np.asarray(pc.match_substring_regex(names, f"^(?:{choices})$"))[words]
+
+        phrases = [re.findall(r"[^\W\d_]+\*?", phrase.lower()) for phrase in self.masked]
+        found = is_any([phrase[0] for phrase in phrases if len(phrase) == 1])
+        for phrase in (phrase for phrase in phrases if len(phrase) > 1):
+            found |= np.all([np.roll(is_any([word]), -step) for step, word in enumerate(phrase)], axis=0)
+        return found
+
+
+def _normalise(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_lower(texts)
+    for pattern, replacement in (
+        (_HARMLESS, r"dead\1"),
+        (_VEHICLE, r" vehicle_\1 "),
+        # A number that is not a vehicle's may be a plate, a phone or a house.
+        (r"(^|[^_])\d+(?:\.\d+)?", r"\1 "),
+        (r"[.;!?]+", f" {_FULL_STOP} "),
+        (r"[^\pL\d_ ]+", " "),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _split(texts: pa.Array) -> tuple[list[str], Positions, Positions, Positions]:
+    lists = pc.ascii_split_whitespace(texts)
+    coded = pc.dictionary_encode(pc.list_flatten(lists))
+    documents = pc.list_parent_indices(lists).to_numpy()
+    spelt = {f"vehicle_{word}": f"vehicle_{digit}" for word, digit in _NUMBERS.items()}
+    names = [spelt.get(name, name) for name in coded.dictionary.to_pylist()]
+    lexicon, merged = np.unique(np.array([*names, OWN_VEHICLE, OTHER_VEHICLE], object), return_inverse=True)
+    words = merged[coded.indices.to_numpy()]
+    sentences = np.cumsum((lexicon == _FULL_STOP)[words]) + documents
+    is_word = np.array([len(name) > 1 for name in lexicon])[words]
+    return lexicon.tolist(), words[is_word], sentences[is_word], documents[is_word]
+
+
+def _near(words: Positions, sentences: Positions, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The words within `MASK_REACH` of a marked one, in its sentence."""
+    near, centres = np.zeros(len(words), bool), np.flatnonzero(marked)
+    for step in range(-MASK_REACH, MASK_REACH + 1):
+        others = np.clip(centres + step, 0, len(words) - 1)
+        near[others[sentences[others] == sentences[centres]]] = True
+    return near
+
+
+def _as_occupants(corpus: Corpus, vehicles: pa.ChunkedArray) -> Corpus:
+    """One copy of each narrative for each vehicle whose occupants are in the rows."""
+    coded = pc.dictionary_encode(vehicles.cast(pa.string()).fill_null("").combine_chunks())
+    position = {name: place for place, name in enumerate(corpus.lexicon)}
+    names = [f"vehicle_{number.lstrip('0')}" for number in coded.dictionary.to_pylist()]
+    own_word = np.array([position.get(name, -1) for name in names], np.int64)
+    pairs, rows = np.unique(
+        corpus.document_of_row * len(names) + coded.indices.to_numpy(), return_inverse=True
+    )
+    source, vehicle = np.divmod(pairs, max(len(names), 1))
+
+    starts = np.searchsorted(corpus.documents, np.arange(corpus.size + 1))
+    lengths = np.diff(starts)[source]
+    documents = np.repeat(np.arange(len(pairs)), lengths)
+    copied = np.arange(len(documents)) + (starts[source] - (lengths.cumsum() - lengths))[documents]
+    words = corpus.words[copied]
+    is_vehicle = np.array([name.startswith("vehicle_") for name in corpus.lexicon])[words]
+    roles = np.where(words == own_word[vehicle][documents], position[OWN_VEHICLE], position[OTHER_VEHICLE])
+    is_new = np.diff(corpus.sentences[copied], prepend=-1) != 0
+    sentences = np.cumsum(is_new) + documents
+    return Corpus(corpus.lexicon, np.where(is_vehicle, roles, words), sentences, documents, rows, len(pairs))

@@ -1,0 +1,66 @@
+"""What every severity model is trained from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crashlake.injury.narratives import Reader
+from crashlake.learning.boosters import Booster, Matrix
+from crashlake.learning.encoding import Encoder, fit_encoder
+from crashlake.learning.settings import BoosterSettings
+
+SEVERITIES = ("O", "C", "B", "A", "K")
+SPLIT, FOLD, LABEL = "_split", "_fold", "_label"
+# Folds divide the training crashes, so that a model can be judged on rows that it has not seen.
+FOLDS = 4
+
+Labels = NDArray[Any]
+Examples = Callable[[pa.Table], tuple[Matrix, Labels]]
+"""Turns people into a booster's rows and labels: one row for each person, or several in a run."""
+
+
+@dataclass(frozen=True)
+class Features:
+    names: list[str]
+    categorical: list[str]
+
+    def encoder(self, table: pa.Table, max_levels: int) -> Encoder:
+        return fit_encoder(table, self.names, self.categorical, max_levels)
+
+
+class SparkTrainer(Protocol):
+    """Trains a booster on all the training rows, where they lie. Fold 0 decides when to stop."""
+
+    def __call__(
+        self,
+        examples: Examples,
+        is_categorical: Sequence[bool],
+        settings: BoosterSettings,
+        class_weights: Sequence[float],
+        *,
+        is_sparse: bool,
+    ) -> Booster: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """Training rows on this machine: all of them, or a sample if there is an `on_spark`."""
+
+    table: pa.Table
+    features: Features
+    classes: int
+    reader: Reader | None
+    seed: int
+    on_spark: SparkTrainer | None = None
+
+    @property
+    def labels(self) -> Labels:
+        return np.asarray(self.table[LABEL])
+
+    @property
+    def folds(self) -> Labels:
+        return np.asarray(self.table[FOLD])

@@ -1,0 +1,1 @@
+"""What-if analysis: how injuries would change if some circumstances did."""

@@ -1,0 +1,126 @@
+"""A continuation-ratio logit: at each class, the odds that an injury is worse still.
+
+A column's coefficients at the several stages share a mean, so deaths, which are few, borrow from
+injuries, and depart from them only as far as the data insists.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit
+
+from crashlake.injury.training import Labels
+from crashlake.injury.whatif.survey import Survey
+from crashlake.lake.errors import CrashlakeError
+from crashlake.learning.encoding import Floats
+
+_MAX_STEPS = 50
+_TOLERANCE = 1e-4
+
+
+def class_probabilities(logits: Floats) -> Floats:
+    worse = expit(logits)
+    reached = np.column_stack([np.ones(len(worse)), worse.cumprod(axis=1)])
+    return reached * np.column_stack([1 - worse, np.ones(len(worse))])
+
+
+def class_slopes(logits: Floats) -> Floats:
+    """The derivative of each class's probability (last axis) in each stage's logit."""
+    stages = logits.shape[1]
+    worse = expit(logits)[:, :, None]
+    passed, stopped = np.triu(np.ones((stages, stages + 1)), 1), np.eye(stages, stages + 1)
+    return class_probabilities(logits)[:, None, :] * (passed * (1 - worse) - stopped * worse)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Labelled people, worst injuries first, so that those who reach a stage are a leading slice."""
+
+    labels: Labels
+    weights: Floats
+    units: Labels
+    survey: Survey
+    stages: int
+
+    def at(self, stage: int) -> tuple[Labels, Floats]:
+        """Whether each person who reaches a stage passes it, and weights that sum to the effective size."""
+        count = np.count_nonzero(self.labels >= stage)
+        weights = self.weights[:count]
+        return self.labels[:count] > stage, weights * weights.sum() / (weights @ weights or 1)
+
+    def score_deviations(self, matrix: NDArray[np.float32], residuals: list[Floats]) -> Floats:
+        """How the likelihood's gradient moves when each sampling unit is left out."""
+        scores = [
+            self.survey.totals(self.units[: len(part)], part, matrix[: len(part)]) for part in residuals
+        ]
+        return self.survey.deviations(np.hstack(scores))
+
+
+@dataclass(frozen=True)
+class StageFit:
+    coefficients: Floats
+    """By stage and column."""
+    covariance: Floats
+    """Of the flattened coefficients."""
+
+
+def fit_stages(
+    matrix: NDArray[np.float32],
+    outcomes: Outcomes,
+    priors: Floats,
+    start: Floats | None = None,
+) -> StageFit:
+    """Penalised likelihood by Newton's method.
+
+    `priors` has two standard deviations for each column: of its mean coefficient, and of a stage's
+    departure from that.
+    """
+    stages, width = outcomes.stages, matrix.shape[1]
+    penalty = _penalty(priors, stages)
+    data = [(matrix[: len(passes)], passes, weights) for passes, weights in map(outcomes.at, range(stages))]
+
+    def objective(flat: Floats) -> tuple[float, list[Floats]]:
+        logits = [
+            (rows @ part.astype(np.float32)).astype(float)
+            for (rows, *_), part in zip(data, flat.reshape(stages, -1), strict=True)
+        ]
+        losses = (
+            w @ np.logaddexp(0, np.where(passes, -z, z))
+            for (_, passes, w), z in zip(data, logits, strict=True)
+        )
+        return sum(losses) + flat @ penalty @ flat / 2, logits
+
+    flat = np.zeros(stages * width) if start is None else start.ravel()
+    loss, logits = objective(flat)
+    for _ in range(_MAX_STEPS):
+        hessian, gradient, residuals = penalty.copy(), -penalty @ flat, []
+        for stage, ((rows, passes, weights), chance) in enumerate(zip(data, map(expit, logits), strict=True)):
+            block = slice(stage * width, (stage + 1) * width)
+            residuals.append((weights * (passes - chance)).astype(np.float32))
+            gradient[block] += residuals[-1] @ rows
+            scaled = rows * np.sqrt(weights * chance * (1 - chance)).astype(np.float32)[:, None]
+            hessian[block, block] += scaled.T @ scaled
+        factor = cho_factor(hessian, check_finite=False)
+        step = cho_solve(factor, gradient)
+        if gradient @ step < _TOLERANCE * (1 + loss / 1000):
+            spread = outcomes.score_deviations(matrix, residuals)
+            # The penalty's term stands for what shrinkage may hide, and keeps an interval wide where data is thin.
+            half = cho_solve(factor, spread.T @ spread + penalty)
+            return StageFit((flat + step).reshape(stages, width), cho_solve(factor, half.T))
+        while (trial := objective(flat + step))[0] > loss and np.abs(step).max() > 1e-8:
+            step /= 2
+        flat, (loss, logits) = flat + step, trial
+    raise CrashlakeError(
+        "The what-if model did not converge. Look for features or weights with extreme values."
+    )
+
+
+def _penalty(priors: Floats, stages: int) -> Floats:
+    shared, own = (priors**2).T[:, :, None, None]
+    precisions = np.linalg.inv(shared * np.ones((stages, stages)) + own * np.eye(stages))
+    columns = np.arange(len(priors))
+    penalty = np.zeros((stages, len(priors), stages, len(priors)))
+    penalty[:, columns, :, columns] = precisions
+    return penalty.reshape(stages * len(priors), -1)

@@ -1,0 +1,79 @@
+"""Compare models of each person's injury, and score everyone with the winner."""
+
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+from crashlake.injury import storage
+from crashlake.injury.comparison import Comparison, Study
+from crashlake.injury.evaluation import Evaluation
+from crashlake.injury.settings import InjurySettings
+from crashlake.injury.tables import (
+    INJURY_CALIBRATION,
+    INJURY_CONFUSION,
+    INJURY_FEATURES,
+    INJURY_PREDICTIONS,
+    INJURY_WORDS,
+)
+from crashlake.injury.training import SPLIT
+from crashlake.jobs.context import Job
+from crashlake.lake.marks import Mark, marked
+from crashlake.learning.splits import TEST, TRAIN
+
+WRITES = (INJURY_PREDICTIONS, INJURY_CONFUSION, INJURY_CALIBRATION, INJURY_FEATURES, INJURY_WORDS)
+
+
+def check(job: Job[InjurySettings]) -> None:
+    Study.check(_rows(job), job.settings, job.name)
+
+
+def run(job: Job[InjurySettings]) -> None:
+    job.progress("splitting the crashes")
+    rows = _rows(job)
+    study = Study.prepare(rows, job.settings, job.name)
+    comparison = Comparison.run(study, job.progress)
+    winner = comparison.winner
+
+    job.progress(f"scoring everyone with {winner.name}")
+    key = marked(rows, Mark.KEY)
+    scored = winner.transform(study.people.frame, dict.fromkeys(["crash_id", *key, "severity", SPLIT]))
+    job.write(
+        replace(INJURY_PREDICTIONS, key=tuple(key)), scored.withColumnRenamed(SPLIT, "split"), is_unique=True
+    )
+    job.write(INJURY_CONFUSION, comparison.table(Evaluation.confusion))
+    job.write(INJURY_CALIBRATION, comparison.table(Evaluation.calibration))
+    job.write(INJURY_FEATURES, study.candidates.recipe.importances())
+    job.write(INJURY_WORDS, study.candidates.telling_words())
+    job.save_model("winner", storage.FORMAT, winner.to_bytes())
+    for (model, subset), evaluation in comparison.evaluations.items():
+        for metric, value in evaluation.metrics().items():
+            job.metric(model, subset, metric, value)
+    job.metric(winner.name, "validation", "is_winner", 1)
+    _summarise(job, study, comparison)
+
+
+def _rows(job: Job[InjurySettings]) -> DataFrame:
+    return job.rows(job.settings.rows_from(job.has))
+
+
+def _summarise(job: Job[InjurySettings], study: Study, comparison: Comparison) -> None:
+    def test_f1(model: str) -> str:
+        return f"{comparison.evaluations[model, TEST].metrics()['macro_f1']:.3f}"
+
+    counts, winner, fitted = study.people.counts, comparison.winner.name, study.candidates.possible()
+    job.say(
+        f"Fitted {len(fitted)} of the models to {counts.to_numpy().sum():,} people. "
+        f"The best on validation rows is {winner}, with macro-F1 {test_f1(winner)} on test rows."
+    )
+    if comparison.mask_pair:
+        masked, unmasked = map(test_f1, comparison.mask_pair)
+        job.say(
+            f"The best text model scores {masked} with outcome words masked, and {unmasked} with them left in."
+        )
+    elif len(fitted) < len(set(job.settings.models)):
+        job.say("There are no narratives, so the text models were skipped.")
+    if counts[TRAIN].sum() > job.settings.max_local_rows:
+        exception = (
+            "" if study.engine == "xgboost" else f", except the boosters, which {study.engine} trained on all"
+        )
+        job.say(f"Models were fitted and judged on a sample of {len(study.sample):,} people{exception}.")

@@ -8,6 +8,8 @@ import pandas as pd
 from scipy.special import expit
 
 NP_CASES = json.loads((Path(__file__).parent / "fixtures/np_reference.json").read_text())["cases"]
+# The coefficients of `true_probability`, relative to that of speed.
+TRUE_INDEX = {"light=dark": 15, "light=dusk": 0, "alcohol=true": 20, "age": 0}
 GRADES = {"grade": ["0", "1", "2", "3"]}
 
 

@@ -162,6 +162,8 @@ def test_it_works_inside_scikit_learn():
     assert cross_val_score(model, X, labels, cv=3, scoring="roc_auc").mean() > 0.7
     array = X[["speed", "age"]].to_numpy()
     assert set(model.fit(array, labels).predict(array)) == {"minor", "severe"}
+    with pytest.raises(CrashlakeError, match="X has 5 columns, and the model has 2"):
+        model.predict(X.to_numpy())
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,9 @@ from crashlake.nonparametric import KleinSpadyClassifier
 from crashlake.nonparametric.features import encode
 from crashlake.nonparametric.gauss import gauss_sums, gauss_sums_of_others
 from crashlake.nonparametric.single_index import quasi_log_loss
-from tests.nonparametric.samples import NP_CASES, pedestrians, plain_log_loss, true_probability
+from tests.nonparametric.samples import NP_CASES, TRUE_INDEX, pedestrians, plain_log_loss, true_probability
 
 BINARY_CASES = [case for case in NP_CASES if case["single_index"]]
-TRUE_COEFFICIENTS = {"light=dark": 15, "light=dusk": 0, "alcohol=true": 20, "age": 0}
 
 
 def np_terms(columns):
@@ -66,7 +65,7 @@ def test_planted_coefficients_lie_within_their_standard_errors():
     X, y = pedestrians(8000)
     table = KleinSpadyClassifier().fit(X, y).coefficient_table().set_index("term")
     assert table.coefficient["speed"] == 1 and np.isnan(table.standard_error["speed"])
-    for term, truth in TRUE_COEFFICIENTS.items():
+    for term, truth in TRUE_INDEX.items():
         assert abs(table.coefficient[term] - truth) < 3 * table.standard_error[term] < 6
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.criteria import BACKGROUND, BlockSum, LeaveOneOut, sum_on_threads
 from crashlake.nonparametric.features import Array
-from crashlake.nonparametric.grid import Grid, chunks
+from crashlake.nonparametric.grid import BLOCK_ENTRIES, Grid, chunks
 from crashlake.nonparametric.kernels import ProductKernel
 from crashlake.nonparametric.search import descend, lowest
 from crashlake.nonparametric.settings import Criterion
@@ -71,8 +72,12 @@ class DensityModel:
 
     def replicates(self, points: Array, draws: Iterable[Array]) -> Array:
         """The second class's probability at a few points, under each draw of the cells' weights."""
-        near = pair_kernel(self.kernel, self.rates, points, self.cells.points)
-        return self.from_sums(np.array([near @ weights for weights in draws]))[..., 1]
+        draws, sums = iter(draws), []
+        at_once = max(1, BLOCK_ENTRIES // self.cells.weights.size)
+        while group := list(islice(draws, at_once)):
+            sums.append(plain_sums(self.kernel, self.rates, points, self.cells.points, np.hstack(group)))
+        by_draw = np.hstack(sums).reshape(len(points), -1, len(self.cells.shares))
+        return self.from_sums(by_draw)[..., 1].T
 
     def bandwidth_table(self, add_up: BlockSum = sum_on_threads) -> pd.DataFrame:
         """Each bandwidth beside its upper bound, and what the fit would lose without the feature."""
@@ -105,11 +110,13 @@ class DensityModel:
         return Grid(self.kernel, self.cells)
 
 
-def pair_kernel(kernel: ProductKernel, rates: Array, points: Array, sources: Array) -> Array:
-    """The kernel between a few points and any number of sources."""
+def plain_sums(kernel: ProductKernel, rates: Array, points: Array, sources: Array, weights: Array) -> Array:
+    """Each column of the sources' weights, summed under the kernel at a few points."""
     terms = kernel.terms(points)
-    parts = chunks(len(sources), len(points) + terms.left.shape[1])
-    return np.hstack([terms.kernel(kernel.terms(sources[part]), rates) for part in parts])
+    sums = np.zeros((len(points), weights.shape[1]))
+    for part in chunks(len(sources), len(points) + terms.left.shape[1]):
+        sums += terms.kernel(kernel.terms(sources[part]), rates) @ weights[part]
+    return sums
 
 
 def fit_density(

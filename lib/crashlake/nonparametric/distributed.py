@@ -13,7 +13,7 @@ from crashlake.lake.frames import require_columns, to_arrow
 from crashlake.lake.table import quoted
 from crashlake.nonparametric.comparison import SeverityModels
 from crashlake.nonparametric.criteria import BlockSum, sum_on_threads
-from crashlake.nonparametric.density import pair_kernel
+from crashlake.nonparametric.density import plain_sums
 from crashlake.nonparametric.features import Array, encode
 from crashlake.nonparametric.tables import DENSITY, MODEL_NAMES
 from crashlake.nonparametric.threads import one_blas_thread
@@ -74,7 +74,7 @@ def binning_errors(training: DataFrame, models: SeverityModels) -> Array:
 
     def exact_sums(rows: pd.DataFrame) -> Array:
         weights = np.eye(2)[rows["_is_severe"].to_numpy(int)] * rows[["_weight"]].to_numpy()
-        return (pair_kernel(kernel, rates, points, encode(features, rows)) @ weights).ravel()
+        return plain_sums(kernel, rates, points, encode(features, rows), weights).ravel()
 
     exact = density.from_sums(_total(training, exact_sums).reshape(-1, 2))[:, 1]
     rounded = pa.Table.from_struct_array(probes["_binned"]).to_pandas()

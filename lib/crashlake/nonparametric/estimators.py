@@ -2,20 +2,29 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from crashlake.lake.errors import CrashlakeError, unknown_name
+from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.density import DensityModel, fit_density
 from crashlake.nonparametric.design import Design
 from crashlake.nonparametric.effects import effect_curves, link_curve
 from crashlake.nonparametric.features import Array, describe_features, encode
+from crashlake.nonparametric.inputs import (
+    Table,
+    as_fitted_frame,
+    as_frame,
+    check_rows,
+    in_order,
+    require_choice,
+)
 from crashlake.nonparametric.kernels import ProductKernel
 from crashlake.nonparametric.settings import Criterion, OrderedKernel, WeightKind
 from crashlake.nonparametric.single_index import (
@@ -23,8 +32,6 @@ from crashlake.nonparametric.single_index import (
     fit_single_index,
     identification_doubts,
 )
-
-Table = pd.DataFrame | ArrayLike
 
 
 class _CellClassifier(ClassifierMixin, BaseEstimator):
@@ -36,15 +43,11 @@ class _CellClassifier(ClassifierMixin, BaseEstimator):
     n_init: int
     random_state: int | None
     model_: DensityModel | IndexModel
+    _is_multi_class: bool
 
     def predict_proba(self, X: Table) -> Array:
         check_is_fitted(self)
-        frame = _as_frame(X)
-        if not isinstance(X, pd.DataFrame) and frame.shape[1] == self.n_features_in_:
-            frame.columns = self.feature_names_in_
-        for column in self.feature_names_in_:
-            if column not in frame:
-                raise unknown_name("column", column, frame.columns, "the rows to predict")
+        frame = as_fitted_frame(X, list(self.feature_names_in_))
         return self.model_.probabilities(encode(self.features_, frame))
 
     def predict(self, X: Table) -> NDArray[Any]:
@@ -63,15 +66,22 @@ class _CellClassifier(ClassifierMixin, BaseEstimator):
             self.model_, self.features_, [feature], hold_at or {}, replicates, self._random()
         )
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags.multi_class = self._is_multi_class
+        return tags
+
     def _merge(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Cells:
-        _require_choice("weight_kind", self.weight_kind, WeightKind)
+        require_choice("weight_kind", self.weight_kind, WeightKind)
         if self.n_init < 1:
             raise CrashlakeError(f"n_init must be at least 1, not {self.n_init}.")
-        frame, outcome = _as_frame(X), column_or_1d(y, warn=True)
+        frame, outcome = as_frame(X), column_or_1d(y, warn=True)
         weights = np.ones(len(frame)) if sample_weight is None else np.asarray(sample_weight, float)
-        _check_rows(frame, outcome, weights)
-        counts = weights > 0
-        frame, outcome, weights = frame[counts], outcome[counts], weights[counts]
+        check_rows(frame, outcome, weights)
+        check_classification_targets(outcome)
+        is_used = weights > 0
+        frame, outcome, weights = frame[is_used], outcome[is_used], weights[is_used]
         self.classes_, classes = np.unique(outcome, return_inverse=True)
         if len(self.classes_) < 2:
             raise CrashlakeError("The outcome has one class or none, so there is nothing to model.")
@@ -109,6 +119,7 @@ class KernelDensityClassifier(_CellClassifier):
     """
 
     model_: DensityModel
+    _is_multi_class = True
 
     def __init__(
         self,
@@ -134,15 +145,15 @@ class KernelDensityClassifier(_CellClassifier):
         self.random_state = random_state
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        _require_choice("criterion", self.criterion, Criterion)
-        _require_choice("ordered_kernel", self.ordered_kernel, OrderedKernel)
+        require_choice("criterion", self.criterion, Criterion)
+        require_choice("ordered_kernel", self.ordered_kernel, OrderedKernel)
         cells = self._merge(X, y, sample_weight)
         kernel = ProductKernel(self.features_, self.ordered_kernel)
         names = [feature.name for feature in self.features_]
         if self.bandwidths is None:
             self.model_, self.loss_ = fit_density(kernel, cells, self.criterion, self.n_init, self._random())
         else:
-            given = _in_order(self.bandwidths, names, "bandwidths")
+            given = in_order(self.bandwidths, names, "bandwidths")
             self.model_ = DensityModel.at(kernel, cells, given, self.outcome_bandwidth)
             self.loss_ = self.model_.loss(self.criterion)
         self.bandwidths_ = pd.Series(self.model_.bandwidths, names)
@@ -176,6 +187,7 @@ class KleinSpadyClassifier(_CellClassifier):
     """
 
     model_: IndexModel
+    _is_multi_class = False
 
     def __init__(
         self,
@@ -210,7 +222,7 @@ class KleinSpadyClassifier(_CellClassifier):
         elif self.coefficients is None or self.bandwidth is None or not self.bandwidth > 0:
             raise CrashlakeError("Give both coefficients and a positive bandwidth, or neither.")
         else:
-            given = _in_order(self.coefficients, design.names, "coefficients")
+            given = in_order(self.coefficients, design.names, "coefficients")
             self.model_ = IndexModel(design, cells, given, self.bandwidth)
         self.coef_ = pd.Series(self.model_.coefficients, design.names)
         self.bandwidth_ = self.model_.bandwidth
@@ -226,36 +238,3 @@ class KleinSpadyClassifier(_CellClassifier):
         """The probability of `classes_[1]` against the index, with a 95% bootstrap band."""
         check_is_fitted(self)
         return link_curve(self.model_, replicates, self._random())
-
-
-def _as_frame(X: Table) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X.rename(columns=str)
-    if np.ndim(X) != 2:
-        raise CrashlakeError("X must be a table or a 2D array, with a column for each feature.")
-    return pd.DataFrame(np.asarray(X, object)).infer_objects().add_prefix("x")
-
-
-def _check_rows(frame: pd.DataFrame, outcome: NDArray[Any], weights: Array) -> None:
-    if frame.columns.empty or frame.columns.has_duplicates:
-        raise CrashlakeError("X needs at least one column, and no two with the same name.")
-    if len(outcome) != len(frame) or weights.shape != (len(frame),):
-        raise CrashlakeError("X, y and sample_weight must have the same number of rows.")
-    if pd.isna(outcome).any():
-        raise CrashlakeError("The outcome has missing values. Leave those rows out.")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise CrashlakeError("Weights must be finite and not negative.")
-
-
-def _require_choice(option: str, value: str, choices: Any) -> None:
-    if value not in get_args(choices):
-        raise unknown_name("value", value, get_args(choices), option)
-
-
-def _in_order(given: Mapping[str, float] | Sequence[float], names: list[str], option: str) -> Array:
-    values = pd.Series(given, dtype=float)
-    is_named = isinstance(given, Mapping | pd.Series)
-    ordered = values.reindex(names) if is_named else values
-    if len(values) != len(names) or ordered.isna().any():
-        raise CrashlakeError(f"{option} needs one number for each of: {', '.join(names)}.")
-    return np.asarray(ordered, float)

@@ -62,7 +62,7 @@ def describe_features(
     ordered = ordered or {}
     for name in (*unordered, *ordered):
         if name not in frame:
-            raise unknown_name("feature", name, frame.columns, "unordered or ordered")
+            raise unknown_name("feature", str(name), frame.columns, "unordered or ordered")
     features, gaps = [], []
     for column in frame.columns:
         values = frame[column]

@@ -66,7 +66,8 @@ def merge_rows(split: DataFrame, settings: KernelSettings, place: str) -> pd.Dat
             f"{place}: the rows merge into more than {settings.max_cells:,} cells. "
             "Round continuous features with `bins`, use fewer features, or raise `max_cells`."
         )
-    return cells.to_pandas()
+    # Sorted, so that sums over the cells round the same way whatever the partitioning.
+    return cells.to_pandas().sort_values(cells.column_names, ignore_index=True)
 
 
 def _rarer_class_rows(labelled: DataFrame, place: str) -> int:

@@ -7,8 +7,8 @@ from tests.benchmarks.join import LAYERS, compare
 
 def asof_joins(_spark, folder, output):
     values = (
-        f"CASE WHEN milepoint < {name}.end_milepoint OR {name}.ends_route AND milepoint = {name}.end_milepoint "
-        f"THEN {name}.{name} END AS {name}"
+        f"CASE WHEN milepoint < {name}.end_milepoint "
+        f"OR {name}.ends_route AND milepoint = {name}.end_milepoint THEN {name}.{name} END AS {name}"
         for name in LAYERS
     )
     joins = (

@@ -10,7 +10,10 @@ from crashlake.roads.locating import empty_results
 MAIN, ELM, RAMP = "001-US-0060  -000", "001-CS-1001  -000", "001-US-0060  -121"
 # The origin is the corner of four tiles, so lines and their crashes fall on different ones.
 METRES = pyproj.Proj(proj="tmerc", lon_0=-84.25, lat_0=38.25, ellps="WGS84")
-CRASH = "crash_id string, route_id string, milepoint double, road_name string, is_ramp boolean, longitude double, latitude double"
+CRASH = (
+    "crash_id string, route_id string, milepoint double, road_name string, is_ramp boolean, "
+    "longitude double, latitude double"
+)
 
 
 def at(east, north):
@@ -25,8 +28,8 @@ def layers(spark):
         (RAMP, 0.0, 0.1, "RAMP", [at(500, 30), at(700, 30)]),
     ]
     records = [("roads", *road[:-1], shapely.LineString(road[-1]).wkb) for road in roads]
-    schema = "layer string, route_id string, begin_milepoint double, end_milepoint double, road_name string, geometry binary"
-    return spark.createDataFrame(records, schema)
+    names = ["layer", "route_id", "begin_milepoint", "end_milepoint", "road_name", "geometry"]
+    return spark.createDataFrame(records, names)
 
 
 @pytest.fixture(scope="module")

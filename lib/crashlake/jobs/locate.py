@@ -21,14 +21,14 @@ def check(job: Job[LocateSettings]) -> None:
 def run(job: Job[LocateSettings]) -> None:
     job.progress("overlaying the layers")
     network = Network(job.read(ROAD_LAYERS), job.settings).keep()
-    job.write(ROAD_SEGMENTS, network.segments())
+    job.write(ROAD_SEGMENTS, network.segments(), is_unique=True)
     job.write(NETWORK_FAULTS, network.faults())
 
     job.progress("placing the crashes")
     located = keep(locate_crashes(job.read(CRASHES), network))
-    job.write(LOCATED_CRASHES, located)
+    job.write(LOCATED_CRASHES, located, is_unique=True)
 
-    counts = {status: count for status, count in located.groupBy("match_status").count().collect()}
+    counts = {row.match_status: row["count"] for row in located.groupBy("match_status").count().collect()}
     for status, count in counts.items():
         job.metric("locate", status, "crashes", count)
     by_milepoint, by_coordinates = counts.get(BY_MILEPOINT, 0), counts.get(BY_COORDINATES, 0)

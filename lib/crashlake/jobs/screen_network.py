@@ -24,10 +24,11 @@ def run(job: Job[ScreenSettings]) -> None:
     job.progress("fitting the functions")
     found = screen_network(job.read(LOCATED_CRASHES), job.read(ROAD_SEGMENTS), job.settings)
     job.write(SITE_RANKINGS, found.rankings)
-    job.write(SPF_MODELS, found.models)
-    job.write(SPF_RESIDUALS, found.residuals)
+    job.write(SPF_MODELS, found.models, is_unique=True)
+    job.write(SPF_RESIDUALS, found.residuals, is_unique=True)
     job.write(SCREENING_COVERAGE, found.coverage)
 
+    job.say(f"The study period is {found.period[0]} to {found.period[1]}.")
     groups = found.coverage.query("crashes > 0").sort_values("crashes", ascending=False)
     for verb, rows in (("Screened", groups.query("is_screened")), ("Left out", groups.query("~is_screened"))):
         if len(rows):

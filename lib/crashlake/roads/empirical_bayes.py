@@ -85,9 +85,13 @@ def estimate(sites: pd.DataFrame, settings: ScreenSettings, totals: pd.Series) -
     costs = pd.Series(settings.costs_usd.model_dump())
     usual_cost, cost = (_cost_of_a_crash(mix, costs, totals) for mix in (usual, shares))
     measures = {
-        "": (sites["observed"], predicted, crashes),
+        "": (sites["observed"].to_numpy(), predicted, crashes),
         "_severe": (counts["severe"], predicted * usual["severe"].mean, crashes * shares["severe"]),
-        "_cost_usd": (sites[costs.index] @ costs, predicted * usual_cost.mean, crashes * cost),
+        "_cost_usd": (
+            sites[costs.index].to_numpy() @ costs.to_numpy(),
+            predicted * usual_cost.mean,
+            crashes * cost,
+        ),
     }
     columns = {
         "prob_excess": crashes.above(predicted),

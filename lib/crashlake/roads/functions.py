@@ -38,8 +38,9 @@ def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSetti
             return fit_negative_binomial(observed[rows], terms.to_numpy()[rows], offset[rows])
         except ConvergenceError as error:
             raise ConvergenceError(
-                f"screen_network: the {location_type} function for {road_class or 'all classes'} did not "
-                f"converge: {error}. Merge classes in road_class, raise min_class_crashes or drop a covariate."
+                f"screen_network: the {location_type} function for {road_class or 'all classes'} did "
+                f"not converge: {error}. Merge classes in road_class, raise min_class_crashes or "
+                "drop a covariate."
             ) from None
 
     classes, models, residuals = [], [], []
@@ -47,7 +48,7 @@ def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSetti
         rows = members.index.to_numpy()
         agency = settings.functions.get(str(road_class)) if location_type == OPEN_ROAD else None
         if agency:
-            origin, model = "agency", _as_model(agency, list(terms))
+            origin, model = "agency", _as_model(agency, list(terms.columns))
         elif observed[rows].sum() >= settings.min_class_crashes:
             origin, model = "fitted", fitted(road_class)
         else:
@@ -61,7 +62,7 @@ def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSetti
         classes.append(members)
         residuals.append(curves.assign(**label))
         summary = {"origin": origin, "calibration": calibration, "cure_outside_share": outside_share}
-        models.append(label | summary | _describe(model, list(terms), members))
+        models.append(label | summary | _describe(model, list(terms.columns), members))
     return Fit(pd.concat(classes).sort_index(), pd.DataFrame(models), pd.concat(residuals))
 
 

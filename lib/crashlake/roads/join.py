@@ -27,7 +27,7 @@ def identify(crashes: DataFrame, network: Network) -> DataFrame:
     reported = units.optional(crashes, "route_id", "string")
     # Route ids are few beside crashes, so each spelling is parsed once, here.
     spellings = to_arrow(crashes.select(reported).dropna().distinct())["route_id"].to_pylist()
-    known = set(network.route_facts["_route"])
+    known = set(network.route_facts.query("_has_road")["_route"])
     codes = {name: code for name in spellings if (code := route_code(route_key(name))) in known}
     lookup = pa.table(
         {

@@ -1,6 +1,6 @@
 """Locates crashes by route and milepoint, and by their coordinates where that fails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 import pyproj
@@ -101,7 +101,7 @@ def _use_coordinates(points: DataFrame, network: Network) -> DataFrame:
 
 
 def _tiles(lines: DataFrame, settings: LocateSettings) -> DataFrame:
-    def spread(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def spread(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
             yield as_objects(snapping.spread_over_tiles(batch, settings.snap_tolerance_m))
 
@@ -120,7 +120,7 @@ def _check_coordinates(points: DataFrame, settings: LocateSettings, bounds: snap
     # pandas would round a 64-bit code in a column that also has nulls.
     points = points.join(crowded, _COORDINATES, "left").fillna(0, ["_route", "_tick"])
 
-    def repair(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def repair(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
             x, y = batch[_COORDINATES].to_numpy(float).T
             is_crowded = batch["coordinate_status"].notna().to_numpy()

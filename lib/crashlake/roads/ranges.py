@@ -9,14 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger]
+Floats = NDArray[np.floating]
+Numbers = NDArray[np.number]
 Flags = NDArray[np.bool_]
 
 TICKS_PER_MILE = 1_000_000
 MAX_MILEPOINT = 100_000
-EARLIEST_DAY = -700_000
-LATEST_DAY = 2_900_000
+EARLIEST_DAY = -719_162  # 0001-01-01, in days since 1970
+LATEST_DAY = 2_932_896  # 9999-12-31
 _LINE_BITS = 38
 _LINE_ZERO = 1 << (_LINE_BITS - 1)
 
@@ -86,7 +87,7 @@ def containing(starts: Ints, stops: Ints, points: Ints) -> Ints:
     return np.where(points < np.append(stops, 0)[found], found, -1)
 
 
-def overlapping(begins: Ints, ends: Ints, lows: Ints, highs: Ints) -> tuple[Ints, Ints]:
+def overlapping(begins: Numbers, ends: Numbers, lows: Numbers, highs: Numbers) -> tuple[Ints, Ints]:
     """Pairs (query, range) that overlap or touch. The ranges are ordered by their beginnings."""
     first = np.searchsorted(np.maximum.accumulate(ends), lows, side="left")
     queries, found = expand(first, np.searchsorted(begins, highs, side="right"))

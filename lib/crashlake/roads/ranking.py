@@ -1,5 +1,6 @@
 """Network screening on local frames: from segments and crash counts to ranked sites."""
 
+import datetime
 import re
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -37,6 +38,7 @@ class Screening(Generic[Frame]):
     models: Frame
     residuals: Frame
     coverage: pd.DataFrame
+    period: tuple[datetime.date, datetime.date]
 
 
 def rank_sites(
@@ -53,7 +55,7 @@ def rank_sites(
     routes = pd.Index(segments["route_id"].unique()).sort_values()
     line = routes.get_indexer(segments["route_id"])
     ends = {end: ranges.position(line, segments[f"_{end}"].to_numpy()) for end in ("begin", "end")}
-    sites = build_sites(segments.assign(**ends), settings.terms, period)
+    sites = build_sites(segments.assign(**ends), period, settings)
     for road_class in settings.functions:
         if road_class not in (classes := sorted(sites["road_class"].dropna().unique())):
             raise unknown_name("road class", road_class, classes, "screen_network.functions")
@@ -94,14 +96,15 @@ def rank_sites(
         models,
         residuals,
         coverage.assign(is_screened=coverage["outcome"].isin(screened)),
+        (first, last),
     )
 
 
 def _site_outcomes(sites: pd.DataFrame, settings: ScreenSettings) -> pd.Series:
-    outcomes = pd.Series(np.where(sites["is_ramp_route"], RAMP, OPEN_ROAD))
+    outcomes = np.where(sites["is_ramp_route"], RAMP, OPEN_ROAD)
     for name in reversed(("road_class", *settings.terms)):
-        outcomes[sites[name].isna()] = f"no {name}"
-    return outcomes
+        outcomes = np.where(sites[name].isna(), f"no {name}", outcomes)
+    return pd.Series(outcomes)
 
 
 def _with_outcomes(
@@ -109,7 +112,7 @@ def _with_outcomes(
 ) -> pd.DataFrame:
     """The crashes in order of `position`, each with its location type or why it is left out."""
     position = ranges.position(
-        routes.get_indexer(crashes["route_id"]), crashes["_tick"].fillna(0).to_numpy(np.int64)
+        routes.get_indexer(pd.Index(crashes["route_id"])), crashes["_tick"].fillna(0).to_numpy(np.int64)
     )
     site = ranges.containing(sites["start"].to_numpy(), sites["stop"].to_numpy(), position)
     outcome = np.append(sites["outcome"].to_numpy(object), "no road there at the end of the period")[site]
@@ -127,6 +130,9 @@ def _screen(
     kinds = {"segment": sites}
     if location_type == OPEN_ROAD:
         kinds["window"] = _windows(sites, crashes, settings)
+    if location_type == INTERSECTION:
+        # With no inventory of intersections, only a crash shows that a segment has one.
+        kinds["segment"] = sites[sites["observed"] > 0]
     totals = sites[list(SEVERITIES)].sum()
     ranked = (
         _rank(estimate(rows, settings, totals), kind, location_type, settings) for kind, rows in kinds.items()

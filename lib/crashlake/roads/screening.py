@@ -46,6 +46,7 @@ def screen_network(
         to_spark(spark, found.models),
         to_spark(spark, found.residuals),
         found.coverage,
+        found.period,
     )
 
 

@@ -67,7 +67,7 @@ class AgencyFunction(Settings):
     aadt_exponent: float = 1
     """Power of AADT."""
 
-    covariates: dict[str, float] = {}
+    covariates: dict[str, float] = Field(default_factory=dict)
     """Coefficient of each covariate that the function uses."""
 
     overdispersion: float = Field(ge=0)
@@ -115,10 +115,10 @@ class ScreenSettings(JobSettings):
     """Spark SQL over `road_segments` for traffic. Null, for an inventory without counts, predicts
     from class and length alone."""
 
-    covariates: dict[Name, str] = {}
+    covariates: dict[Name, str] = Field(default_factory=dict)
     """Further numeric terms of the functions, as name: Spark SQL over `road_segments`."""
 
-    functions: dict[str, AgencyFunction] = {}
+    functions: dict[str, AgencyFunction] = Field(default_factory=dict)
     """The agency's own open-road functions by road class, used instead of fitting that class."""
 
     min_class_crashes: int = Field(default=50, ge=1)
@@ -126,6 +126,9 @@ class ScreenSettings(JobSettings):
 
     separate_intersections: bool = True
     """Screen crashes marked `is_intersection` apart from those on the open road."""
+
+    segment_mi: float = Field(default=0.1, ge=0.01)
+    """Road that is uniform in class and terms is cut into segments at multiples of this length."""
 
     window_mi: float = Field(default=0.3, gt=0)
     """Length of a sliding window."""

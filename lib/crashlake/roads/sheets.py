@@ -110,7 +110,7 @@ class Sheets:
         end = ranges.position(sheet, self._end[members])
         if is_open_ended.any():
             end = np.where(extent == POINT, begin + self.rules.point_length, end)
-            end = np.where(extent == UNTIL_NEXT, ranges.position(sheet + 1, np.int64(0)), end)
+            end = np.where(extent == UNTIL_NEXT, ranges.position(sheet + 1, np.zeros_like(sheet)), end)
         values = [self.ranks[name][row] for name in reversed(source.columns)]
         order = np.lexsort((*values, -end, begin, self._since[members]))
         return Strip(source, row[order], begin[order], end[order], is_open_ended[order])

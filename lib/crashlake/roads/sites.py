@@ -9,30 +9,28 @@ import pandas as pd
 
 from crashlake.roads import ranges
 from crashlake.roads.ranges import TICKS_PER_MILE, Floats, Ints
-from crashlake.roads.settings import DRIFT_MI
+from crashlake.roads.settings import DRIFT_MI, ScreenSettings
 
 SEVERITIES = ("K", "A", "B", "C", "O")
 DRIFT = int(ranges.to_ticks(DRIFT_MI))
 _DAYS_PER_YEAR = 365.25
 
 
-def build_sites(segments: pd.DataFrame, terms: list[str], period: tuple[int, int]) -> pd.DataFrame:
+def build_sites(segments: pd.DataFrame, period: tuple[int, int], settings: ScreenSettings) -> pd.DataFrame:
     """The road on the period's last day, with `years` of exposure and the terms' means over them.
 
     A term is NaN on a site where it is never known.
     """
+    terms = settings.terms
     current = segments[segments["_last_day"] >= period[1]].sort_values("begin")
     begin, end = current["begin"].to_numpy(), current["end"].to_numpy()
     is_first = ranges.changes(*(pd.factorize(current[name])[0] for name in ("road_class", *terms)))
     is_first[1:] |= begin[1:] != end[:-1]
-    import os
-
-    if os.environ.get("NOMERGE"):
-        is_first[:] = True
     first, last = ranges.bounds(is_first)
-    sites = current.iloc[first][["route_id", "road_class", "is_ramp_route", "begin"]]
-    sites = sites.assign(end=end[last]).reset_index(drop=True)
-    sites["start"], sites["stop"] = ranges.reach(begin[first], end[last], DRIFT)
+    stretch, begin, end = _divide(begin[first], end[last], int(ranges.to_ticks(settings.segment_mi)))
+    sites = current.iloc[first[stretch]][["route_id", "road_class", "is_ramp_route"]]
+    sites = sites.assign(begin=begin, end=end).reset_index(drop=True)
+    sites["start"], sites["stop"] = ranges.reach(begin, end, DRIFT)
     sites["length_mi"] = (sites["end"] - sites["begin"]) / TICKS_PER_MILE
 
     segment, site, miles = overlaps(segments, sites)
@@ -42,6 +40,15 @@ def build_sites(segments: pd.DataFrame, terms: list[str], period: tuple[int, int
     for name in terms:
         sites[name] = weighted_mean(site, segments[name].to_numpy(float)[segment], exposure, len(sites))
     return sites
+
+
+def _divide(begins: Ints, ends: Ints, longest: int) -> tuple[Ints, Ints, Ints]:
+    """Cut stretches at the multiples of a length, as (stretch, begin, end)."""
+    low, high = ranges.ticks_of(begins), ranges.ticks_of(ends)
+    stretch, cell = ranges.expand(low // longest, -(-high // longest))
+    origin = (begins - low)[stretch]
+    begin = np.maximum(cell * longest, low[stretch])
+    return stretch, origin + begin, origin + np.minimum((cell + 1) * longest, high[stretch])
 
 
 def years_in(period: tuple[int, int]) -> float:

@@ -26,7 +26,7 @@ def repair_coordinates(x: Floats, y: Floats, is_placeholder: Flags, crs: str, bo
     A point outside the bounds is tried with its axes swapped, and with its signs mended.
     """
     to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
-    is_whole = (x == np.round(x)) & (y == np.round(y)) & to_degrees.source_crs.is_geographic
+    is_whole = (x == np.round(x)) & (y == np.round(y)) & pyproj.CRS(crs).is_geographic
     is_placeholder = is_placeholder | is_whole | (x == 0) | (y == 0) | (np.abs(x) == np.abs(y))
     status = np.select(
         [np.isnan(x) | np.isnan(y), is_placeholder],

@@ -78,6 +78,7 @@ def survey_routes(rows: DataFrame, settings: LocateSettings) -> pd.DataFrame:
     """
     summary = rows.groupBy("spelling").agg(
         F.count("*").alias("rows"),
+        F.max(F.col("_extent") == INTERVAL).alias("has_ends"),
         F.min("_begin").alias("_low"),
         F.max("_begin").alias("last_begin"),
         F.max("_end").alias("_high"),
@@ -95,6 +96,7 @@ def survey_routes(rows: DataFrame, settings: LocateSettings) -> pd.DataFrame:
         _cardinal_route=[route_code(cardinal_key(route_id, *suffixes)) for route_id in route_ids],
         _route_id=route_ids,
         _is_ramp_route=[bool(is_ramp(route_id)) for route_id in route_ids],
+        _has_road=by_route["has_ends"].transform("max"),
         _low=low,
         _high=by_route["_high"].transform("max"),
         _last_bin=last_bin,

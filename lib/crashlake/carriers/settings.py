@@ -36,14 +36,14 @@ OVERALL_WEIGHTS: dict[Basic, float] = {
 
 
 class CodeRule(Settings):
-    """How to class violation codes that arrive without a BASIC, as those of MCMIS do."""
+    """How to class violation codes. Those of MCMIS arrive without a BASIC."""
 
     basic: ViolationBasic | None
     """The BASIC that the codes belong to; null leaves them out of SMS and the scores."""
-    severity_weight: int = Field(1, ge=1, le=10)
-    """SMS severity weight."""
+    severity_weight: int | None = Field(None, ge=1, le=10)
+    """SMS severity weight, for rows that do not carry their own."""
     group: str | None = None
-    """Violation group, from which rare codes borrow; the code's first characters if null."""
+    """Violation group, from which rare codes borrow; by default the files' or the CFR section."""
 
 
 class Thresholds(Settings):

@@ -29,11 +29,13 @@ class Events:
 
     observed: np.ndarray
     traits: np.ndarray
-    """Carriers x traits; the first column is the constant."""
+    """Carriers x traits; the first is the constant and the last the log of exposure."""
     years: float
+    exposure_variance: np.ndarray
+    """Relative variance of the error in each carrier's exposure."""
 
     def __getitem__(self, rows: np.ndarray) -> "Events":
-        return Events(self.observed[rows], self.traits[rows], self.years)
+        return Events(self.observed[rows], self.traits[rows], self.years, self.exposure_variance[rows])
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,9 @@ class Counts:
         random = np.random.default_rng(0)
         blocks = [self.cited, self.out_of_service, self.stops]
         for events in filter(None, (self.inspections, self.crashes)):
-            blocks.append(sparse.csr_array(np.column_stack([events.observed, events.traits])))
+            blocks.append(
+                sparse.csr_array(np.column_stack([events.observed, events.exposure_variance, events.traits]))
+            )
         prints = sum(block @ random.random((block.shape[1], 2)) for block in blocks)
         _, first, place = np.unique(np.ravel(prints).view(complex), return_index=True, return_inverse=True)
         return first, place

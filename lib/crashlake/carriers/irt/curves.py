@@ -24,6 +24,8 @@ class Derivatives:
     information: Parameters
     cross_information: np.ndarray
     """Between each item's intercept and its log discrimination."""
+    oos_cross_information: np.ndarray
+    """Between each item's out-of-service intercept and its BASIC's slope."""
     observed: np.ndarray
     """Items x grid: citations, spread by the posteriors."""
     expected: np.ndarray
@@ -32,7 +34,8 @@ class Derivatives:
     def zeros(cls, structure: Structure) -> "Derivatives":
         gradient, information = (structure.unpack(structure.pack({})) for _ in range(2))
         items = len(structure.items)
-        return cls(gradient, information, np.zeros(items), *np.zeros((2, items, KNOTS)))
+        crosses = np.zeros(items), np.zeros(len(structure.oos_items))
+        return cls(gradient, information, *crosses, *np.zeros((2, items, KNOTS)))
 
 
 def _softplus(x: np.ndarray) -> np.ndarray:
@@ -148,6 +151,7 @@ class CitationCurves:
         basic = self._structure.oos_item_basic
         into.gradient["oos_intercept"][:] = surplus[:, 0]
         into.information["oos_intercept"][:] = variance[:, 0]
+        into.oos_cross_information[:] = variance[:, 1]
         into.gradient["oos_slope"][:] = np.bincount(basic, surplus[:, 1])
         into.information["oos_slope"][:] = np.bincount(basic, variance[:, 2])
 
@@ -184,7 +188,8 @@ def crash_centres(numbers: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(numbers + 0.2))
 
 
-def crash_curves(numbers: np.ndarray) -> np.ndarray:
-    """The Poisson log-likelihood of each number of crashes, less its constant."""
+def crash_curves(numbers: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Each number of crashes, as Poisson with a gamma error in the exposure, less constants."""
     log_rates = crash_centres(numbers)[:, None] + GRID
-    return np.asarray(numbers[:, None] * log_rates - np.exp(log_rates))
+    beyond_poisson = np.log1p(variances[:, None] * np.exp(log_rates))
+    return np.asarray(numbers[:, None] * log_rates - (numbers + 1 / variances)[:, None] * beyond_poisson)

@@ -64,36 +64,38 @@ class CarrierIRT:
 
     @_one_blas_thread
     def rescore(self, counts: Counts) -> Self:
-        """Score `counts` and check the items' fit to them, leaving the parameters as they are."""
-        marginal = Marginal(self.structure_, self._aligned(counts))
+        """Score `counts` and check the items against them, without fitting.
+
+        An item that the fit never saw gets its plain rate, and a new state counts as average.
+        """
+        self.structure_, self.estimate_ = self._adapted(counts)
+        marginal = Marginal(self.structure_, counts)
         self.scores_, evaluation = marginal.score(self.estimate_.vector, self.estimate_.deviations)
         self.items_ = item_table(self.structure_, self.estimate_, evaluation)
         return self
 
     @_one_blas_thread
     def predict(self, counts: Counts) -> Scores:
-        """Score other carriers, taking the fitted parameters as exact."""
-        marginal = Marginal(self.structure_, self._aligned(counts))
-        return marginal.score(self.estimate_.vector, self.estimate_.deviations[:0])[0]
+        """Score other carriers in one pass, taking the fitted parameters as exact."""
+        structure, estimate = self._adapted(counts)
+        return Marginal(structure, counts).score(estimate.vector, estimate.deviations[:0])[0]
 
-    def can_score(self, counts: Counts) -> bool:
-        """Whether `counts` has the items, states and kinds of event that were fitted."""
-        fitted, needed = self.structure_, Structure.of(counts, self.settings)
-        return (
-            fitted.items[["item", "basic"]].equals(needed.items[["item", "basic"]])
-            and (fitted.basics, fitted.states) == (needed.basics, needed.states)
-            and fitted.has_stop_effects == needed.has_stop_effects
-            and fitted.inspection_traits == needed.inspection_traits
-            and fitted.crash_traits == needed.crash_traits
-        )
-
-    def _aligned(self, counts: Counts) -> Counts:
-        if not self.can_score(counts):
+    def _adapted(self, counts: Counts) -> tuple[Structure, Estimate]:
+        """The fit, laid out for the items and states of `counts`."""
+        old, fit = self.structure_, self.estimate_
+        if old.basics != counts.basics or (old.has_stop_effects and not counts.has_stop_detail):
             raise CrashlakeError(
-                "These counts have other items, states or kinds of event than the model was "
-                "fitted to. Fit it again; it can start from this fit."
+                "The model was fitted to other BASICs, or to another kind of file, than these "
+                "counts come from. Fit it again."
             )
-        return counts
+        new = replace(old, items=counts.items, states=counts.states if old.states else ())
+        zeros = new.pack({})
+        return new, Estimate(
+            _carry(old, fit.vector, new, starting_values(new, counts)),
+            _carry(old, fit.standard_errors, new, zeros + np.nan),
+            np.array([_carry(old, deviation, new, zeros) for deviation in fit.deviations]),
+            fit.diagnostics,
+        )
 
     @property
     def correlation_(self) -> pd.DataFrame:

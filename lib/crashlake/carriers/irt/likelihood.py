@@ -1,6 +1,7 @@
 """The likelihood of the shared parameters, with every carrier's scores integrated out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,7 @@ from crashlake.carriers.irt.parameters import Parameters, Structure
 from crashlake.carriers.irt.propagation import KNOTS, Posterior, Propagation
 
 COVARIANCE_PARTS = ("correlation", "inspection_slope", "log_crash_slope")
+_LARGEST_FLEETS = 5_000
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,16 @@ class Regression:
     events: Events
     site: int
     numbers: np.ndarray
+    variances: np.ndarray
     columns: sparse.csr_array
     base: np.ndarray
     """The part of each carrier's offset that has no parameter."""
 
     @classmethod
     def of(cls, events: Events, site: int, centres: np.ndarray) -> "Regression":
-        numbers, place = np.unique(events.observed, return_inverse=True)
-        columns = sparse.eye_array(len(numbers), dtype=np.float32, format="csr")[place]
-        return cls(events, site, numbers.astype(float), columns, np.log(events.years) - centres)
+        pairs, place = np.unique(events.observed + 1j * events.exposure_variance, return_inverse=True)
+        columns = sparse.eye_array(len(pairs), dtype=np.float32, format="csr")[place]
+        return cls(events, site, pairs.real, pairs.imag, columns, np.log(events.years) - centres)
 
 
 class Likelihood:
@@ -58,7 +61,8 @@ class Likelihood:
     """
 
     def __init__(self, structure: Structure, counts: Counts, weights: np.ndarray):
-        self.structure, self.weights, self._kinds = structure, weights, counts.kinds
+        self.structure, self.weights = structure, weights
+        self._kinds, self._stops = counts.kinds, counts.stops
         factors = len(structure.factors)
         self.regressions: dict[str, Regression] = {}
         if structure.inspection_traits and (events := counts.inspections):
@@ -96,7 +100,7 @@ class Likelihood:
             others.append(InspectionCurves(parameters, inspections.numbers))
         values = [stop_values, *(curves.values for curves in others)]
         if crashes := self.regressions.get("crash_traits"):
-            values.append(crash_curves(crashes.numbers))
+            values.append(crash_curves(crashes.numbers, crashes.variances))
 
         posterior, mean, variance = self._integrate(parameters, np.vstack(values))
 
@@ -136,6 +140,15 @@ class Likelihood:
             [posterior.variance[:, basics] / sds[basics] ** 2, posterior.combined_variance]
         )
         return posterior, mean, variance
+
+    @cached_property
+    def state_visits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of the largest fleets, their stops by BASIC and state, and everyone's."""
+        shape = len(self.structure.basics), len(self.structure.states)
+        place = np.eye(np.prod(shape))[self._kinds.basic * shape[1] + self._kinds.state]
+        largest = np.argsort(-self._stops.sum(axis=1), kind="stable")[:_LARGEST_FLEETS]
+        visits = (self._stops[largest] @ place).reshape(-1, *shape)
+        return largest, visits, (self.weights @ self._stops @ place).reshape(shape)
 
     def site_covariance(self, parameters: Parameters) -> np.ndarray:
         """The sites' prior covariance. Each is a linear function of the factors."""

@@ -11,10 +11,9 @@ from crashlake.carriers.irt.parameters import Structure
 from crashlake.lake.errors import CrashlakeError
 
 _PILOT_CARRIERS = 25_000
-# The fit ends this many standard errors from the mode, in a study of up to 2,000 carriers.
-# Larger studies are held to the same absolute precision.
-_TOLERANCE = 0.02
-_TOLERANCE_CARRIERS = 2_000
+# The fit ends within so many standard errors of the mode. Those of a large study are so small
+# that a larger share of one changes no score.
+_LEAST_TOLERANCE, _MOST_TOLERANCE, _TOLERANCE_PER_CARRIER = 0.004, 0.4, 4e-6
 # The more carriers, the less the items' uncertainty adds to a score's, and the fewer draws it needs.
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWN_CARRIERS = 4, 32, 200_000
 _DRAW_SCALE = 0.5
@@ -59,7 +58,7 @@ class Marginal:
             pilot = Optimiser(Likelihood(self._structure, sample, np.ones(len(sample))))
             start = pilot.maximise(start, 2.0, settings.max_iterations).point.vector
 
-        tolerance = _TOLERANCE * np.sqrt(max(1, carriers / _TOLERANCE_CARRIERS))
+        tolerance = np.clip(_TOLERANCE_PER_CARRIER * carriers, _LEAST_TOLERANCE, _MOST_TOLERANCE)
         mode = Optimiser(self.likelihood).maximise(start, tolerance, settings.max_iterations)
         if not mode.distance <= tolerance:
             raise CrashlakeError(
@@ -99,11 +98,10 @@ def starting_values(structure: Structure, counts: Counts) -> np.ndarray:
     start["intercept"] = np.log((cited + 0.5) / (np.maximum(eligible - cited, 0) + 0.5))
     start["oos_intercept"] = np.log((ordered + 0.5) / (cited - ordered + 1.5))[structure.oos_items]
     start["inspection_slope"] = start["inspection_slope"] + 0.1
-    if events := counts.inspections:
+    if structure.inspection_traits and (events := counts.inspections):
         log_rates = np.log(events.observed / events.years)
         start["inspection_traits"] = np.linalg.lstsq(events.traits, log_rates, rcond=1e-6)[0]
     if structure.crash_traits and (events := counts.crashes):
-        # The last trait is the log of the inspection rate, to which crashes are near proportional.
         exposure = events.years * np.exp(events.traits[:, -1]).sum()
         start["crash_traits"] = np.zeros(structure.crash_traits)
         start["crash_traits"][[0, -1]] = np.log((events.observed.sum() + 0.5) / exposure), 1

@@ -63,7 +63,10 @@ def log_likelihood(structure: Structure, counts: Counts, parameters: Parameters,
     if structure.crash_traits and (events := counts.crashes):
         pull = jnp.exp(parameters["log_crash_slope"]) * theta[:, -1]
         log_rate = _log_rate(events, parameters["crash_traits"]) + pull
-        total += events.observed * log_rate - jnp.exp(log_rate)
+        error = events.exposure_variance
+        total += events.observed * log_rate - (events.observed + 1 / error) * softplus(
+            log_rate + np.log(error)
+        )
     return total
 
 

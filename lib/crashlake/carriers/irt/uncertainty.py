@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from crashlake.carriers.irt.curves import Derivatives
 from crashlake.carriers.irt.likelihood import Evaluation, Likelihood
 from crashlake.carriers.irt.parameters import Structure
 
@@ -35,7 +36,7 @@ class Uncertainty:
         directions, scores, weights = _loose_directions(likelihood, evaluation)
         information = (scores * weights) @ scores.T + directions @ (precision @ directions.T)
         return cls(
-            _local_root(likelihood.structure, evaluation, precision),
+            _local_root(likelihood, evaluation, precision),
             directions.T @ _inverse_root(information),
         )
 
@@ -61,31 +62,51 @@ def _inverse_root(information: np.ndarray) -> np.ndarray:
 
 
 def _local_root(
-    structure: Structure, evaluation: Evaluation, precision: sparse.csr_array
+    likelihood: Likelihood, evaluation: Evaluation, precision: sparse.csr_array
 ) -> sparse.csr_array:
-    derivatives, at = evaluation.derivatives, structure.positions
-    # Far from the optimum, halfway between expected and observed makes the surer Newton step.
-    observed, expected = derivatives.observed.sum(axis=1), derivatives.expected.sum(axis=1)
-    caution = np.maximum((observed + expected) / (2 * np.maximum(expected, 1e-9)), 1)
-    information = precision.toarray()
-    own = dict(derivatives.information)
-    for name in ("intercept", "log_discrimination"):
-        own[name] = own[name] * caution
-    information[np.diag_indices_from(information)] += np.abs(structure.pack(own))
-    cross = derivatives.cross_information * caution
-    information[at["intercept"], at["log_discrimination"]] += cross
-    information[at["log_discrimination"], at["intercept"]] += cross
-
-    blocks = [at[name] for name in ("oos_slope", "log_stop_scale", "log_inspection_spread")]
-    blocks += np.split(at["state_effect"], len(structure.basics))
-    for basic in range(len(structure.basics)):
+    structure = likelihood.structure
+    at = structure.positions
+    information = precision.toarray() + _item_information(structure, evaluation.derivatives)
+    blocks = [at["log_stop_scale"], at["log_inspection_spread"]]
+    for basic, states in enumerate(np.split(at["state_effect"], len(structure.basics))):
+        if structure.states:
+            information[np.ix_(states, states)] += _state_information(likelihood, evaluation, basic)
         items = structure.item_basic == basic
-        blocks.append(np.append(at["intercept"][items], at["log_discrimination"][items]))
-        blocks.append(at["oos_intercept"][items[structure.oos_items]])
+        blocks += [states, np.append(at["intercept"][items], at["log_discrimination"][items])]
+    for basic, slope in enumerate(at["oos_slope"]):
+        blocks.append(np.append(at["oos_intercept"][structure.oos_item_basic == basic], slope))
     blocks = [block for block in blocks if len(block)]
     roots = [sparse.csr_array(_inverse_root(information[np.ix_(b, b)])) for b in blocks]
     placement = sparse.eye_array(len(information), format="csc")[:, np.concatenate(blocks)]
     return sparse.csr_array(placement @ sparse.block_diag(roots))
+
+
+def _item_information(structure: Structure, derivatives: Derivatives) -> np.ndarray:
+    # Far from the optimum, halfway between expected and observed makes the surer Newton step.
+    observed, expected = derivatives.observed.sum(axis=1), derivatives.expected.sum(axis=1)
+    caution = np.maximum((observed + expected) / (2 * np.maximum(expected, 1e-9)), 1)
+    own = {name: values for name, values in derivatives.information.items() if name != "state_effect"}
+    for name in ("intercept", "log_discrimination"):
+        own[name] = own[name] * caution
+    information, at = np.diag(np.abs(structure.pack(own))), structure.positions
+    for rows, columns, cross in (
+        (at["intercept"], at["log_discrimination"], derivatives.cross_information * caution),
+        (at["oos_intercept"], at["oos_slope"][structure.oos_item_basic], derivatives.oos_cross_information),
+    ):
+        information[rows, columns] = information[columns, rows] = cross
+    return information
+
+
+def _state_information(likelihood: Likelihood, evaluation: Evaluation, basic: int) -> np.ndarray:
+    """States x states. A fleet that keeps to one state tells little about it, however large it is."""
+    structure = likelihood.structure
+    largest, visits, totals = likelihood.state_visits
+    visits, totals = visits[:, basic], np.maximum(totals[basic], 1)
+    reliability = np.clip(1 - evaluation.posterior.variance[largest, structure.basic_factor[basic]], 0, 1)
+    absorbed = likelihood.weights[largest] * reliability / np.maximum(visits.sum(axis=1), 1)
+    known = evaluation.derivatives.information["state_effect"].reshape(-1, len(totals))[basic]
+    centred = (np.eye(len(totals)) - 1 / len(totals)) * np.sqrt(np.abs(known) / totals)
+    return np.asarray(centred @ (np.diag(totals) - (visits.T * absorbed) @ visits) @ centred.T)
 
 
 def _loose_directions(

@@ -91,10 +91,7 @@ def _terms(sites: pd.DataFrame, location_type: str, settings: ScreenSettings) ->
     offset, log_length = np.log(sites[["years", "length_mi"]].to_numpy()).T
     if settings.aadt:
         terms["aadt_exponent"] = np.log(sites["aadt"])
-    # A stretch twice as long does not have twice the intersections.
-    if location_type == INTERSECTION:
-        terms["length_exponent"] = log_length
-    else:
+    if location_type != INTERSECTION:  # a point, whatever the length of its segment
         offset = offset + log_length
     covariates = {f"{name}_coefficient": sites[name] for name in settings.covariates}
     return terms.assign(**covariates).astype(float), offset
@@ -135,7 +132,6 @@ def _describe(model: CountModel, terms: list[str], sites: pd.DataFrame) -> dict[
         "length_mi": sites["length_mi"].sum(),
         "observed": sites["observed"].sum(),
         "overdispersion": model.overdispersion,
-        "length_exponent": 1.0,
         **dict(zip(names, model.coefficients, strict=True)),
         **{f"{name}_se": error for name, error in zip(names, model.standard_errors, strict=True)},
     }

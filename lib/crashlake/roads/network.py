@@ -14,7 +14,7 @@ from crashlake.lake.table import quoted
 from crashlake.roads import faults, units
 from crashlake.roads.pieces import PIECE_COLUMNS, overlay_routes
 from crashlake.roads.settings import LocateSettings
-from crashlake.roads.sheets import EXTENTS, INTERVAL, UNTIL_NEXT, Rules
+from crashlake.roads.sheets import EXTENTS, INTERVAL, POINT, UNTIL_NEXT, Rules
 from crashlake.roads.survey import survey_layers, survey_routes, value_fields
 from crashlake.roads.tables import NETWORK_FAULTS, ROAD_SEGMENTS
 from crashlake.roads.tracing import with_geometry
@@ -198,10 +198,12 @@ def _in_kernel_units(layers: DataFrame, values: list[StructField]) -> DataFrame:
         units.optional(layers, "geometry", "binary"),
         *(quoted(field.name) for field in values),
     )
-    extent = F.lit(INTERVAL)
-    for code, name in enumerate(EXTENTS[UNTIL_NEXT:], UNTIL_NEXT):
-        extent = F.when(F.col("extent") == name, code).otherwise(extent)
-    begin, end = units.ticks("begin_milepoint"), F.when(extent == INTERVAL, units.ticks("end_milepoint"))
+    declared = F.lit(INTERVAL)
+    for code in (UNTIL_NEXT, POINT):
+        declared = F.when(F.col("extent") == EXTENTS[code], code).otherwise(declared)
+    begin, end = units.ticks("begin_milepoint"), units.ticks("end_milepoint")
+    # A row that has an end uses it, even in a layer that need not give one.
+    extent = F.when(end != begin, INTERVAL).otherwise(declared)
     first_day, last_day = units.validity_days()
     is_usable = (
         (F.trim("spelling") != "")
@@ -213,6 +215,7 @@ def _in_kernel_units(layers: DataFrame, values: list[StructField]) -> DataFrame:
     return rows.select(
         "*",
         extent.alias("_extent"),
+        (declared == INTERVAL).alias("_needs_end"),
         begin.alias("_from"),
         end.alias("_to"),
         F.least(begin, end).alias("_begin"),

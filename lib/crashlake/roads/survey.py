@@ -14,7 +14,7 @@ from crashlake.lake.marks import Mark
 from crashlake.roads import ranges
 from crashlake.roads.route_ids import cardinal_key, route_code, route_key
 from crashlake.roads.settings import LocateSettings
-from crashlake.roads.sheets import INTERVAL, Layer, Rules
+from crashlake.roads.sheets import Layer, Rules
 
 _STRUCTURE = {
     "layer",
@@ -38,7 +38,7 @@ def value_fields(layers: DataFrame) -> list[StructField]:
 def survey_layers(rows: DataFrame, values: list[StructField], settings: LocateSettings) -> Rules:
     """The overlay's rules, from the usable rows. A column with no `layers` mark is in any layer."""
     summary = rows.groupBy("layer", "_first_day").agg(
-        F.max("_last_day").alias("_last_day"), F.max(F.col("_extent") == INTERVAL).alias("has_ends")
+        F.max("_last_day").alias("_last_day"), F.max("_needs_end").alias("has_ends")
     )
     editions = to_arrow(summary).to_pandas()
     with_ends = sorted(set(editions["layer"][editions["has_ends"]]))
@@ -78,7 +78,7 @@ def survey_routes(rows: DataFrame, settings: LocateSettings) -> pd.DataFrame:
     """
     summary = rows.groupBy("spelling").agg(
         F.count("*").alias("rows"),
-        F.max(F.col("_extent") == INTERVAL).alias("has_ends"),
+        F.max("_needs_end").alias("has_ends"),
         F.min("_begin").alias("_low"),
         F.max("_begin").alias("last_begin"),
         F.max("_end").alias("_high"),

@@ -85,11 +85,12 @@ SPF_MODELS = Table(
         Column("sites", "long", "Segments in the class."),
         Column("length_mi", "double", "Their length."),
         Column("observed", "long", "Their crashes in the study period."),
-        Column("intercept", "double", "Constant term, on the log scale, for one mile and year."),
+        Column(
+            "intercept", "double", "Constant term, on the log scale, for a year and a mile or intersection."
+        ),
         Column("intercept_se", "double", "Its standard error."),
         Column("aadt_exponent", "double", "Power of AADT."),
         Column("aadt_exponent_se", "double", "Its standard error."),
-        Column("length_exponent", "double", "Power of length: fitted for intersections, else 1."),
         Column("overdispersion", "double", "k in variance = mean + k x mean^2."),
         Column("calibration", "double", "Factor on the predictions; 1 unless the agency's."),
         Column("cure_outside_share", "double", "Share of the CURE curve outside its bounds."),

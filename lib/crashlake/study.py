@@ -73,10 +73,13 @@ class Study(Settings):
                 raise ValueError(f"{job} is used twice under one name. Give the second use its own `name`.")
         return self
 
+    @property
+    def ingest(self) -> IngestSettings:
+        return IngestSettings(data=self.data or ".", sources=self.sources)
+
     def sections(self, only: Sequence[str] = ()) -> Iterator[tuple[str, JobSettings]]:
         """Each job with its settings, in running order."""
-        uses = {job: getattr(self, job) for job in JOBS[1:]}
-        uses = {"ingest": [IngestSettings(data=self.data or ".", sources=self.sources)], **uses}
+        uses = {job: as_list(getattr(self, job)) for job in JOBS}
         for job in only:
             if job not in JOBS:
                 raise unknown_name("job", job, JOBS, "The command")

@@ -41,6 +41,11 @@ def peak_memory():
 
 def report(case, *, peer_seconds, our_seconds, agrees, **more):
     ratio = None if peer_seconds is None else peer_seconds / our_seconds
-    figures = {"ratio": ratio, "agrees": bool(agrees), "peer_seconds": peer_seconds, "our_seconds": our_seconds}
+    figures = {
+        "ratio": ratio,
+        "agrees": bool(agrees),
+        "peer_seconds": peer_seconds,
+        "our_seconds": our_seconds,
+    }
     rounded = {k: float(f"{v:.6g}") if isinstance(v, float) else v for k, v in {**figures, **more}.items()}
     print(json.dumps({"case": case, **rounded}, default=lambda value: value.item()))

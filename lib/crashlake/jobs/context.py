@@ -94,7 +94,12 @@ class Job(Generic[SettingsType]):
     """One use of one job."""
 
     def __init__(
-        self, kind: str, settings: SettingsType, results: Results, tables: Tables, progress: Callable[[str], None]
+        self,
+        kind: str,
+        settings: SettingsType,
+        results: Results,
+        tables: Tables,
+        progress: Callable[[str], None],
     ) -> None:
         self.kind = kind
         self.name = job_name(kind, settings)
@@ -129,11 +134,17 @@ class Job(Generic[SettingsType]):
         """The count under "all rows", then what is left after each filter in turn."""
         return filter_counts(self.read, rows, f"{self.name}.rows")
 
-    def write(self, table: Table, rows: DataFrame | pd.DataFrame | pa.Table, *, is_unique: bool = False) -> None:
+    def write(
+        self, table: Table, rows: DataFrame | pd.DataFrame | pa.Table, *, is_unique: bool = False
+    ) -> None:
         """Start writing a table. Its key is checked unless the job vouches that it `is_unique`."""
         if isinstance(rows, pd.DataFrame | pa.Table):
             if not is_unique and table.key and len(rows):
-                keys = rows[list(table.key)] if isinstance(rows, pd.DataFrame) else rows.select(table.key).to_pandas()
+                keys = (
+                    rows[list(table.key)]
+                    if isinstance(rows, pd.DataFrame)
+                    else rows.select(table.key).to_pandas()
+                )
                 is_unique = not keys.duplicated().any()
             rows = to_spark(self.spark, rows).coalesce(1) if len(rows) else table.empty(self.spark)
         self._tables.write(table.prefixed(self.settings.name), table.conform(rows), is_unique=is_unique)

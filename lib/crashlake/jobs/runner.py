@@ -49,7 +49,9 @@ class _Step:
 
     def __post_init__(self) -> None:
         self.name = job_name(self.kind, self.settings)
-        described = json.dumps([_code_digest(), self.settings.model_dump_json(), self.settings.outside_inputs()])
+        described = json.dumps(
+            [_code_digest(), self.settings.model_dump_json(), self.settings.outside_inputs()]
+        )
         self.fingerprint = hashlib.sha256(described.encode()).hexdigest()
 
     @property
@@ -62,7 +64,9 @@ def open_results(study: Study, spark: SparkSession | None = None) -> Results:
     return Results(Warehouse(spark or start_session(), study.warehouse, study.keep_days))
 
 
-def run_study(study: Study, jobs: Sequence[str] = (), *, spark: SparkSession | None = None, force: bool = False) -> Results:
+def run_study(
+    study: Study, jobs: Sequence[str] = (), *, spark: SparkSession | None = None, force: bool = False
+) -> Results:
     """Run a study's jobs, or only `jobs`, and return its tables. Raises the first job's error, if any."""
     spark = spark or start_session(_packages(study, jobs))
     for outcome in list(run_jobs(study, jobs, spark=spark, force=force)):
@@ -179,7 +183,9 @@ def _run(step: _Step, results: Results, run_id: str, progress: Progress) -> Outc
     except Exception as error:
         publication.abandon()
         failure = root_cause(error)
-        cause = str(failure) if isinstance(failure, CrashlakeError) else f"Unexpected {type(failure).__name__}."
+        cause = (
+            str(failure) if isinstance(failure, CrashlakeError) else f"Unexpected {type(failure).__name__}."
+        )
         run.status, run.messages = FAILED, [cause]
     finally:
         release_kept()

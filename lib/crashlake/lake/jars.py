@@ -41,7 +41,9 @@ def delta_coordinate() -> str:
     try:
         delta = version("delta-spark")
     except PackageNotFoundError:
-        raise CrashlakeError("Delta Lake is not installed. Install crashlake with its `spark` extra.") from None
+        raise CrashlakeError(
+            "Delta Lake is not installed. Install crashlake with its `spark` extra."
+        ) from None
     spark = ".".join(pyspark.__version__.split(".")[:2])
     scala = "2.12" if spark.startswith("3.") else "2.13"
     # From Delta 4.1 the artifact's name carries the Spark version.

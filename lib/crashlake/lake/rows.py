@@ -40,11 +40,18 @@ def filter_counts(read: Reader, rows: Rows, place: str) -> dict[str, int]:
     return dict(zip(["all rows", *conditions], frame.agg(*counts).collect()[0], strict=True))
 
 
-def derive(frame: DataFrame, name: str, sql: str, place: str) -> DataFrame:
-    """Add a column from Spark SQL. It is as revealing as the columns that it is made from."""
+def derive(
+    frame: DataFrame, name: str, sql: str, place: str, marks: dict[str, bool] | None = None
+) -> DataFrame:
+    """Add a column from Spark SQL, with `marks` and those that it inherits."""
+    metadata = inherited_marks(frame, sql) | (marks or {})
+    return frame.withColumn(name, expression(frame, sql, place).alias(name, metadata=metadata))
+
+
+def inherited_marks(frame: DataFrame, sql: str) -> dict[str, bool]:
+    """An expression is as revealing as the columns that it is made from."""
     used = set(columns_used(sql, frame.columns))
-    marks = {mark.value: True for mark in (Mark.OUTCOME, Mark.PERSONAL) if used & set(marked(frame, mark))}
-    return frame.withColumn(name, expression(frame, sql, place).alias(name, metadata=marks))
+    return {mark.value: True for mark in (Mark.OUTCOME, Mark.PERSONAL) if used & set(marked(frame, mark))}
 
 
 def join_by_key(frame: DataFrame, other: DataFrame, key: list[str]) -> DataFrame:
@@ -57,9 +64,12 @@ def join_by_key(frame: DataFrame, other: DataFrame, key: list[str]) -> DataFrame
 
 def _before_filters(read: Reader, rows: Rows, place: str) -> tuple[DataFrame, dict[str, Column]]:
     frame = read(rows.table)
-    for name in rows.join:
-        other = read(name)
-        key = marked(other, Mark.KEY)
+    for join in rows.join:
+        name, other = join.table, read(join.table)
+        require_columns(frame, join.by.values(), f"{place}.join.by")
+        require_columns(other, join.by, f"{place}.join.by")
+        key = [join.by.get(column, column) for column in marked(other, Mark.KEY)]
+        other = other.withColumnsRenamed(join.by)
         if not key or not set(key) <= set(frame.columns):
             raise CrashlakeError(
                 f"{place}.join: joining '{name}' would repeat rows of '{rows.table}'. "

@@ -24,6 +24,8 @@ _DEFAULTS = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.ui.showConsoleProgress": "false",
+    # Otherwise PySpark walks the stack and calls Java several times for every column operation.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

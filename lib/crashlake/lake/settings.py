@@ -72,12 +72,25 @@ class JobSettings(Settings):
         return without_secrets(self.model_dump_json(by_alias=True))
 
 
+class Join(Settings):
+    """A table to join. Its name alone is short for `{table: name}`."""
+
+    table: str
+    """The warehouse table."""
+    by: dict[str, str] = {}
+    """For a column of its key, the column of the rows that holds it, if that has another name."""
+
+
+def _join(given: Any) -> Any:
+    return {"table": given} if isinstance(given, str) else given
+
+
 class Rows(Settings):
     """The rows that a model learns from."""
 
     table: str
     """The warehouse table to start from."""
-    join: Texts = ()
+    join: Annotated[tuple[Annotated[Join, BeforeValidator(_join)], ...], BeforeValidator(as_list)] = ()
     """Tables to left-join on their keys. Columns that are already present are not repeated."""
     derive: dict[str, str] = {}
     """New columns as Spark SQL. Each may use the ones before it."""

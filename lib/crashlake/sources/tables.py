@@ -11,7 +11,9 @@ _DESCRIPTION = Column("description", "string", "The rule in words.")
 _BASIC = Column("basic", "string", "The BASIC that the rule belongs to, such as vehicle_maintenance.")
 _GROUP = Column("violation_group", "string", "FMCSA's group of like violations.")
 _SEVERITY_WEIGHT = Column("severity_weight", "int", "SMS's severity weight.")
-_SOURCE_FILE = Column("source_file", "string", "The file that the row came from, relative to the data folder.")
+_SOURCE_FILE = Column(
+    "source_file", "string", "The file that the row came from, relative to the data folder."
+)
 _TABLE = Column("source_table", "string", "The table of the source's mapping, after the source's name.")
 
 CRASHES = Table(
@@ -166,7 +168,9 @@ REJECTED_ROWS = Table(
         Column("source_row", "bigint", "Its row in the file, as a spreadsheet would number it."),
         _TABLE,
         Column("reason", "string", "What is wrong with it."),
-        Column("record", "string", "Its fields as JSON, less personal ones and narratives; null if malformed."),
+        Column(
+            "record", "string", "Its fields as JSON, less personal ones and narratives; null if malformed."
+        ),
     ),
 )
 
@@ -179,7 +183,9 @@ DATA_QUALITY = Table(
         Column("column_name", "string", "The column, by its name in the warehouse."),
         Column("rows", "bigint", "Rows loaded."),
         Column("nulls", "bigint", "Rows with no value, for whatever reason."),
-        Column("unlisted_code_rows", "bigint", "Rows whose code is not in the code list, and so became null."),
+        Column(
+            "unlisted_code_rows", "bigint", "Rows whose code is not in the code list, and so became null."
+        ),
         Column("unlisted_codes", "array<string>", "The first of those codes."),
         Column("orphans", "bigint", "On the columns that point to another table: rows that find nothing."),
         Column("duplicates", "bigint", "On the key's columns: records that were superseded."),

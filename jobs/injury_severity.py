@@ -1,0 +1,6 @@
+"""spark-submit jobs/injury_severity.py STUDY.yml [the options of `crashlake run`]"""
+
+from crashlake.cli import launch
+
+if __name__ == "__main__":
+    launch("injury_severity")

@@ -1,0 +1,51 @@
+"""Work out from a file's first rows how it writes dates and decimals, or say that it cannot be told."""
+
+import re
+from collections.abc import Iterable
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.sources.settings import Source
+from crashlake.sources.values import NUMERIC_DATE
+
+
+def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) -> bool:
+    found = [match for text in dates if (match := NUMERIC_DATE.match(text))]
+    day_first = sum(int(match[1]) > 12 >= int(match[3]) for match in found)
+    month_first = sum(int(match[3]) > 12 >= int(match[1]) for match in found)
+    if source.date_order:
+        return source.date_order == "day_first"
+    if day_first and month_first:
+        raise CrashlakeError(
+            "has both day-first and month-first dates. Mend it, or set the source's `date_order`."
+        )
+    if day_first or month_first:
+        return bool(day_first)
+    ambiguous = next((match for match in found if int(match[1]) != int(match[3])), None)
+    # Semicolons and dots are signs of a spreadsheet in another locale, which reorders dates too.
+    if ambiguous and not (source.agency_date_order and delimiter != ";" and ambiguous[2] != "."):
+        raise CrashlakeError(
+            f"has dates such as {ambiguous[0]} that could be month first or day first. "
+            "Set the source's `date_order` to month_first or day_first."
+        )
+    return source.agency_date_order == "day_first"
+
+
+def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) -> str:
+    if source.decimal_mark or delimiter is None:
+        return source.decimal_mark or "."
+    votes, ambiguous = {".": 0, ",": 0}, None
+    for text in numbers:
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
+            ambiguous = text if ambiguous is None or "," in text else ambiguous
+        elif grouped := re.fullmatch(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})+", text):
+            votes["," if grouped[1] == "." else "."] += 1
+        elif fraction := re.fullmatch(r"[-+]?[\d., ]*([.,])\d+", text):
+            votes[fraction[1]] += 1
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    if ambiguous and (delimiter == ";" or (delimiter != "," and "," in ambiguous)):
+        raise CrashlakeError(
+            f"has numbers such as {ambiguous}, whose mark could separate thousands or decimals. "
+            "Set the source's `decimal_mark` to '.' or ','."
+        )
+    return "."

@@ -1,0 +1,212 @@
+"""Read a part's files on the executors, and give every record a status: loaded, rejected or superseded."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import ceil
+
+import pyarrow as pa
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from crashlake.lake.marks import Mark
+from crashlake.lake.rows import derive
+from crashlake.lake.table import quoted
+from crashlake.sources import delimited
+from crashlake.sources.files import SourceFile
+from crashlake.sources.mapping import TableMapping
+from crashlake.sources.plan import Input, Part
+from crashlake.sources.raw import RawRows
+from crashlake.sources.readers import Span
+from crashlake.sources.records import NOT_A_RECORD, SEPARATOR, record_schema, showable
+
+LOADED, REJECTED, SUPERSEDED, IGNORED = range(4)
+BOOKKEEPING = ("_file", "_piece", "_row", "_reason", "_record", "_unlisted", "_status", "_is_collision")
+_SQL_TYPES = {
+    "int": "int",
+    "clock": "int",
+    "number": "double",
+    "bool": "boolean",
+    "date": "date",
+    "geometry": "binary",
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one task reads at a time. Pieces are numbered in file order, oldest file first."""
+
+    number: int
+    file_number: int
+    input: Input
+    span: Span
+
+    def labelled(self, raw: RawRows) -> pa.RecordBatch:
+        batch = self.input.binding.records(raw)
+        for name, value in (("_file", self.file_number), ("_piece", self.number)):
+            batch = batch.append_column(name, pa.repeat(pa.scalar(value, pa.int32()), len(batch)))
+        return batch
+
+    def read(self) -> Iterator[pa.RecordBatch]:
+        assert self.input.reader
+        return map(self.labelled, self.input.reader.read(self.input.binding.positions, self.span))
+
+
+def pieces_of(part: Part) -> list[Piece]:
+    spans = [
+        (number, each, span)
+        for number, each in enumerate(part.inputs)
+        for span in (each.reader.spans() if each.reader else [(0, None)])
+    ]
+    return [Piece(number, *piece) for number, piece in enumerate(spans)]
+
+
+def open_table(spark: SparkSession, file: SourceFile) -> DataFrame:
+    try:
+        table = spark.table(f"delta.{quoted(file.address)}" if "://" in file.address else file.address)
+        table.schema  # noqa: B018  (Connect analyses only on request)
+    except AnalysisException as error:
+        raise file.error(f"cannot be opened as a table: {str(error).splitlines()[0]}") from None
+    return table
+
+
+def read_records(spark: SparkSession, part: Part, pieces: list[Piece]) -> DataFrame:
+    """The mapping's columns and `BOOKKEEPING`, for every row of `pieces`."""
+    mapping = part.mapping
+    records = _parsed(spark, mapping, pieces)
+    marked = [
+        F.col(name).alias(name, metadata=_marks(mapping, name)) if name in mapping.columns else F.col(name)
+        for name in records.columns
+    ]
+    records = records.select(*marked, by_file([each.file.name for each in part.inputs]).alias("source_file"))
+    for name, column in mapping.columns.items():
+        if column.sql:
+            sql = (
+                f"CAST(({column.sql}) AS {_SQL_TYPES.get(column.type, 'string')})"
+                if column.type
+                else column.sql
+            )
+            records = derive(records, name, sql, f"{part.label}.columns.{name}", _marks(mapping, name))
+    return _with_status(_reject_keyless(records, mapping), mapping, len(part.inputs))
+
+
+def by_file(values: list[str]) -> Column:
+    """The value that belongs to each row's file."""
+    return F.split(F.lit(SEPARATOR.join(values)), SEPARATOR)[F.col("_file")]
+
+
+def _marks(mapping: TableMapping, name: str) -> dict[str, bool]:
+    column = mapping.columns[name]
+    marks = {Mark.OUTCOME: column.outcome, Mark.PERSONAL: column.personal, Mark.CARDINAL: column.cardinal}
+    return {mark.value: True for mark, applies in marks.items() if applies}
+
+
+def _parsed(spark: SparkSession, mapping: TableMapping, pieces: list[Piece]) -> DataFrame:
+    schema = from_arrow_schema(
+        pa.schema([*record_schema(mapping), ("_file", pa.int32()), ("_piece", pa.int32())])
+    )
+    if not pieces:
+        return spark.range(0).selectExpr(
+            *(f"CAST(NULL AS {f.dataType.simpleString()}) AS `{f.name}`" for f in schema)
+        )
+    frames = [
+        _parsed_table(spark, piece).mapInArrow(_table_reader(piece), schema)
+        for piece in pieces
+        if not piece.input.reader
+    ]
+    if in_files := [piece for piece in pieces if piece.input.reader]:
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for number in batch["id"].to_pylist():
+                    yield from in_files[number].read()
+
+        # Small files share a task; a compressed file holds several times its size.
+        files = {piece.input.file for piece in in_files}
+        size = sum(file.size * (8 if file.is_gzip else 1) for file in files)
+        tasks = min(len(in_files), ceil(4 * (size + 1) / delimited.PIECE_BYTES))
+        frames.append(spark.range(len(in_files), numPartitions=tasks).mapInArrow(read, schema))
+    return reduce(DataFrame.unionByName, frames)
+
+
+def _parsed_table(spark: SparkSession, piece: Piece) -> DataFrame:
+    binding = piece.input.binding
+    columns = [
+        F.col(quoted(binding.header[position])).alias(f"c{position}") for position in binding.positions
+    ]
+    return open_table(spark, piece.input.file).select(*columns, F.monotonically_increasing_id() + 1)
+
+
+def _table_reader(piece: Piece) -> Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
+    def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            raw = RawRows.numbered(batch.columns[:-1], 0, len(batch))
+            yield piece.labelled(replace(raw, numbers=batch.columns[-1]))
+
+    return read
+
+
+def _reject_keyless(records: DataFrame, mapping: TableMapping) -> DataFrame:
+    needed = (mapping.key or ())[: 1 if mapping.repeats else None]
+    if not needed:
+        return records
+    lacks = F.coalesce(*(F.when(F.col(name).isNull(), f"has no {name}") for name in needed))
+    is_new_reject = F.col("_reason").isNull() & lacks.isNotNull()
+    record = F.when(is_new_reject, F.to_json(F.struct(*showable(mapping) or ["_row"]))).otherwise(
+        F.col("_record")
+    )
+    return records.withColumns({"_record": record, "_reason": F.coalesce("_reason", lacks)})
+
+
+def _with_status(records: DataFrame, mapping: TableMapping, file_count: int) -> DataFrame:
+    is_superseded = is_collision = F.lit(False)
+    if mapping.key and (file_count > 1 or not mapping.repeats):
+        # Rejected rows are spread out by their position, so that those with no key do not pile up in one task.
+        same_record = Window.partitionBy(*mapping.key, F.when(F.col("_reason").isNotNull(), F.col("_row")))
+        if mapping.repeats:
+            is_superseded = F.rank().over(same_record.orderBy(F.desc("_file"))) > 1
+        else:
+            order = [mapping.version, "_piece", "_row"] if mapping.version else ["_piece", "_row"]
+            newest_first = same_record.orderBy(*map(F.desc, order))
+            is_superseded = F.row_number().over(newest_first) > 1
+            if "year" in mapping.columns:
+                is_collision = F.lag("year").over(newest_first) != F.col("year")
+    status = (
+        F.when(F.col("_reason") == NOT_A_RECORD, IGNORED)
+        .when(F.col("_reason").isNotNull(), REJECTED)
+        .when(is_superseded, SUPERSEDED)
+        .otherwise(LOADED)
+    )
+    return records.withColumns({"_status": status, "_is_collision": is_collision})
+
+
+def supersede_with_parent(records: DataFrame, part: Part, parents: DataFrame, parent: Part) -> DataFrame:
+    """When a newer download repeats a crash or an inspection, its rows from the older download go too."""
+    downloads, parent_downloads = (
+        [each.file.download for each in each_part.inputs] for each_part in (part, parent)
+    )
+    if len(set(downloads) & set(parent_downloads)) < 2:
+        return records
+    key = list(parent.mapping.key or ())
+    versions = parents.where(F.col("_status").isin(LOADED, SUPERSEDED)).select(
+        *key, by_file(parent_downloads).alias("_download"), "_status"
+    )
+    newest = versions.where((F.col("_status") == LOADED) & F.col("_download").isin(downloads))
+    outdated = (
+        versions.where(F.col("_status") == SUPERSEDED)
+        .join(newest.select(*key, F.col("_download").alias("_newest")), key, "inner")
+        .where(F.col("_download") != F.col("_newest"))
+        .select(*key, "_download", F.lit(True).alias("_is_outdated"))
+        .distinct()
+    )
+    joined = records.withColumn("_download", by_file(downloads)).join(outdated, [*key, "_download"], "left")
+    status = F.when(F.col("_is_outdated") & (F.col("_status") == LOADED), SUPERSEDED).otherwise(
+        F.col("_status")
+    )
+    return joined.withColumn("_status", status).select(*records.columns)
+
+
+def loaded(records: DataFrame) -> DataFrame:
+    return records.where(F.col("_status") == LOADED).drop(*BOOKKEEPING)

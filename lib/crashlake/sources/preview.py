@@ -1,0 +1,56 @@
+"""Try a study's mappings on the first rows of its files, without Spark."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.sources.plan import Input, Part, make_plan
+from crashlake.sources.records import NOT_A_RECORD, count_unlisted, refuse_mostly_unlisted
+from crashlake.sources.settings import IngestSettings
+
+_MOST_NAMED = 8
+
+
+def preview(settings: IngestSettings) -> Iterator[str]:
+    """Lines that say what each file is and what is wrong with it. Raises on what would stop a run."""
+    plan = make_plan(settings)
+    for part in plan.parts:
+        for each in part.inputs:
+            yield from _try_file(part, each)
+    for file in plan.skipped:
+        yield f"{file.name}: not read, as the source has no such table."
+    for file in plan.unopened:
+        yield f"{file.name}: a table that only Spark can open; `run` checks it."
+    yield "The study and the files' first rows are fit to run. `run` checks the SQL and the jobs' columns."
+
+
+def _try_file(part: Part, each: Input) -> Iterator[str]:
+    sample = each.sample()
+    records = (
+        each.binding.records(sample).to_pydict() if sample else {"_reason": [], "_unlisted": [], "_row": []}
+    )
+    rows = [row for row, reason in enumerate(records["_reason"]) if reason != NOT_A_RECORD]
+    if not rows and part.mapping.stored and len(part.inputs) == 1:
+        raise each.file.error("has a header but no rows.")
+    yield f"{each.file.name}: {part.label}, {len(rows):,} rows tried."
+
+    if absent := [name for name in part.mapping.read_columns if name not in each.binding.position_of]:
+        if absent := [name for name in absent if not name.startswith("_") and name != "geometry"]:
+            yield f"  It has no {_first(absent)}, which will be null."
+    reasons = Counter(reason for row in rows if (reason := records["_reason"][row]))
+    for reason, count in reasons.items():
+        row = records["_row"][records["_reason"].index(reason)] + (
+            each.reader.header_rows if each.reader else 0
+        )
+        problem = f"{count:,} of {len(rows):,} rows would be rejected, as in row {row}: {reason}."
+        if reasons.total() > part.source.max_reject_share * len(rows):
+            raise CrashlakeError(f"{each.file.name}: {problem}")
+        yield f"  {problem}"
+    unlisted = count_unlisted((notes, 1) for notes in records["_unlisted"] if notes)
+    refuse_mostly_unlisted(unlisted, len(rows), part.mapping, part.label)
+    for name, codes in unlisted.items():
+        yield f"  {name} has codes that are not in its list, and will be null: {_first(sorted(codes))}."
+
+
+def _first(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")

@@ -1,0 +1,77 @@
+import pytest
+
+from crashlake.nonparametric import SeverityModels, score_rows
+from crashlake.simulate import crss
+
+STUDY = """
+sources: {format: crss, files: "20*"}
+kernel_severity:
+  rows:
+    table: persons
+    join: [crashes, {table: vehicles, by: {vehicle_number: striking_vehicle_number}}]
+    derive: {is_dark: "light LIKE 'dark%'", is_weekend: "day_of_week IN ('Saturday', 'Sunday')"}
+    filters: {pedestrians: person_type = 'pedestrian'}
+  features: [speed_limit_mph, is_dark, is_drinking, is_weekend]
+  bins: {speed_limit_mph: 10}
+  weight: sample_weight
+  starts: 1
+  folds: 3
+  bootstrap_replicates: 20
+"""
+
+
+@pytest.fixture(scope="module")
+def results(run_study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crss")
+    for path, content in crss.render_block(0, 20_000, seed=0).items():
+        if path.startswith(("2016", "2020")):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+    return run_study(STUDY, data=folder)
+
+
+def table(results, name, *index):
+    return results.read(name).toPandas().set_index(list(index))
+
+
+def test_the_planted_factors_are_found(results):
+    bandwidths = table(results, "kernel_bandwidths", "feature")
+    assert not bandwidths.is_irrelevant[["speed_limit_mph", "is_dark"]].any()
+    assert bandwidths.is_irrelevant["is_weekend"] and bandwidths.upper_bound["is_weekend"] == 0.5
+    coefficients = table(results, "kernel_coefficients", "model", "term").coefficient
+    assert coefficients["single_index", "speed_limit_mph"] == 1
+    assert coefficients["logit", "is_dark=true"] > 0
+    curves = table(results, "kernel_effects", "feature").loc["speed_limit_mph"].sort_values("step")
+    by_model = curves.groupby("model").probability
+    assert ((by_model.last() - by_model.first()) > 0.1).sum() == 3
+    assert results.read("kernel_link").count() > 10
+
+
+def test_the_three_models_are_compared_on_three_sets_of_rows(results):
+    comparison = table(results, "kernel_comparison", "subset", "model").sort_index()
+    test, folded = comparison.loc["test"], comparison.loc["cross_validation"]
+    assert len(comparison) == 9
+    assert (test.true_positives + test.false_negatives).tolist() == [50] * 3
+    assert (folded.roc_auc_low > 0.5).all()
+    metrics = table(results, "model_metrics", "model", "subset", "metric").value
+    assert metrics["logit", "cross_validation", "log_loss"] == folded.log_loss["logit"]
+    assert 0 < metrics["kernel_density", "train", "binning_error_mean"] < 0.1
+
+
+def test_the_stored_models_score_new_rows(results, spark):
+    models = SeverityModels.from_json(results.model("kernel_severity", "severity_models"))
+    new = spark.createDataFrame(
+        [(1, 20, False, None, False), (2, 60, True, True, None)],
+        "id int, speed_limit_mph int, is_dark boolean, is_drinking boolean, is_weekend boolean",
+    )
+    slow, fast = score_rows(new, models, ["id"]).orderBy("id").collect()
+    assert all(0 <= slow[name] < fast[name] <= 1 for name in ("prob_kernel_density", "prob_logit"))
+
+
+@pytest.mark.slow
+def test_the_shipped_study_runs_on_every_real_pedestrian(run_study, real_data):
+    results = run_study("conf/pedestrians.yml", data=real_data)
+    assert results.read("kernel_predictions").count() == 16_299
+    assert 300 < results.read("speed_kernel_predictions").count() <= 420
+    folded = table(results, "kernel_comparison", "subset").loc["cross_validation"]
+    assert len(folded) == 3 and (folded.roc_auc_low > 0.64).all()

@@ -125,7 +125,7 @@ class Evaluation:
         return self.scores(margin, cluster, VALIDATION).best_threshold()
 
 
-def _spreads(rows: pd.DataFrame, seed: int) -> dict[str, tuple[float, float]]:
+def _spreads(rows: pd.DataFrame, seed: int) -> dict[str, tuple[float, ...]]:
     """How far the 2.5th and 97.5th percentiles of each resampled difference lie from its value."""
     labels, weights = rows[OUTCOME].to_numpy(bool), rows[WEIGHT].to_numpy()
     own, pooled = (expit(rows[side].to_numpy()) for side in (OWN, POOLED))

@@ -43,14 +43,14 @@ def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
     sizes = census.sizes()
     kind = "independent" if fit.model.continued_share is None else "continued"
     rows = []
-    for cluster, size in sizes.iterrows():
+    for cluster in sizes.index:
         known, positive = (census.weight(*SPLITS, cluster=cluster, outcome=o) for o in (None, True))
         rows.append(
             {
                 "cluster": cluster,
                 "description": descriptions[cluster],
-                "row_count": int(size["rows"]),
-                "share": size["weight"] / sizes["weight"].sum(),
+                "row_count": sizes["rows"][cluster],
+                "share": sizes["weight"][cluster] / sizes["weight"].sum(),
                 "outcome_rate": positive / known if known else float("nan"),
                 "model_kind": kind if cluster in own else POOLED_MODEL,
                 "trees": own[cluster].rounds if cluster in own else 0,

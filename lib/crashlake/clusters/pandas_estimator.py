@@ -17,7 +17,7 @@ from crashlake.learning.shards import LocalShards, compact
 from crashlake.learning.weights import WEIGHT
 
 
-class KPrototypes(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class KPrototypes(ClusterMixin, BaseEstimator):
     """Huang's k-prototypes for a pandas DataFrame of numeric and categorical columns.
 
     The parameters are those of `PrototypeSettings`. Besides, `init` may be a DataFrame of

@@ -74,12 +74,12 @@ def _four_digits(values: Floats) -> Floats:
 
 def _levels(tally: pd.DataFrame) -> pd.DataFrame:
     levels = tally["level"].fillna(UNKNOWN)
-    weights = tally.groupby([levels, "cluster"])["weight"].sum().unstack(fill_value=0.0)
+    weights = tally.groupby([levels, "cluster"])["weight"].sum().unstack(fill_value=0)
     weights = weights.loc[weights.sum(axis=1).sort_values(ascending=False, kind="stable").index]
     is_listed = (weights / weights.sum()).max(axis=1) >= LISTED_SHARE
     is_listed |= (np.arange(len(weights)) < LISTED_LEVELS) | (weights.index == UNKNOWN)
     weights = weights.groupby(weights.index.where(is_listed, OTHER), sort=False).sum()
-    shares = (weights / weights.sum()).stack().rename("share").reset_index()
+    shares = (weights / weights.sum()).melt(value_name="share", ignore_index=False).reset_index()
     overall = shares["level"].map(weights.sum(axis=1) / weights.to_numpy().sum())
     contrast = (shares["share"] - overall) / np.sqrt(overall * (1 - overall))
     return shares.assign(overall_share=overall, contrast=contrast)

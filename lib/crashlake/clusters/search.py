@@ -144,7 +144,7 @@ def _sizes(settings: PrototypeSettings, distinct_rows: int) -> range:
 
 def _signature(centres: Prototypes) -> tuple[bytes, ...]:
     """Equal for starts that found the same prototypes, which then share their passes."""
-    return tuple(sorted(row.tobytes() for row in np.hstack(centres).round(8) + 0.0))
+    return tuple(sorted(row.tobytes() for row in np.hstack([centres.modes, centres.means.round(8) + 0.0])))
 
 
 def _cheapest(solutions: list[Solution]) -> Solution:

@@ -67,8 +67,8 @@ class Space:
         for row, name in zip(codes, self.levels, strict=True):
             row[:] = self._encoder.codes(table, name)
         values = np.empty((len(self.scaling), len(table)))
-        for row, (name, (mean, unit)) in zip(values, self.scaling.items(), strict=True):
-            row[:] = (numbers(table[name]) - mean) / unit
+        for scaled, (name, (mean, unit)) in zip(values, self.scaling.items(), strict=True):
+            scaled[:] = (numbers(table[name]) - mean) / unit
         values[np.isinf(values)] = np.nan
         return Cells(codes, values, np.ones(len(table)) if weights is None else np.array(weights))
 

@@ -102,7 +102,7 @@ class SparkKPrototypes(
     def __init__(
         self,
         *,
-        inputCols: Sequence[str] | None = None,
+        inputCols: Sequence[str] = (),
         weightCol: str | None = None,
         predictionCol: str = "prediction",
         categorical: Sequence[str] = (),
@@ -111,21 +111,24 @@ class SparkKPrototypes(
     ) -> None:
         super().__init__()
         self._set(
-            inputCols=inputCols,
-            weightCol=weightCol,
+            inputCols=list(inputCols),
             predictionCol=predictionCol,
             categorical=list(categorical),
             random_state=random_state,
             **PrototypeSettings.model_validate(settings).model_dump(),
         )
+        if weightCol is not None:
+            self._set(weightCol=weightCol)
 
     def _fit(self, dataset: DataFrame) -> SparkKPrototypesModel:
         settings = PrototypeSettings(**{n: self.getOrDefault(n) for n in PrototypeSettings.model_fields})
-        features, codes = self.getInputCols() or [], self.getOrDefault(self.categorical)
+        features, codes = self.getInputCols(), self.getOrDefault(self.categorical)
         check_features(dataset, features, "inputCols")
         require_columns(dataset, codes, "categorical")
         categorical = categorical_features(dataset, features, codes)
-        weights = weight_column(dataset, self.getWeightCol(), "weightCol")
+        weights = weight_column(
+            dataset, self.getWeightCol() if self.isSet("weightCol") else None, "weightCol"
+        )
         with SparkShards.pack(dataset.select(*map(quoted, features), weights.alias(WEIGHT))) as rows:
             seed = self.getOrDefault(self.random_state)
             search = fit_prototypes(rows, features, categorical, settings, seed)

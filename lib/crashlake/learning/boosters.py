@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import xgboost
@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from crashlake.learning.encoding import Floats
 from crashlake.learning.settings import BoosterSettings
 
-Matrix = NDArray[np.float32] | csr_matrix
+Matrix: TypeAlias = NDArray[np.float32] | csr_matrix
 
 
 @dataclass(frozen=True)

@@ -155,5 +155,5 @@ def bootstrap_differences(
     return pd.DataFrame(differences)
 
 
-def _ratio(numerator: float, denominator: float) -> float:
+def _ratio(numerator: float | Floats, denominator: float) -> float:
     return float(numerator / denominator) if denominator else np.nan

@@ -45,7 +45,9 @@ def derive(
 ) -> DataFrame:
     """Add a column from Spark SQL, with `marks` and those that it inherits."""
     metadata = inherited_marks(frame, sql) | (marks or {})
-    return frame.withColumn(name, expression(frame, sql, place).alias(name, metadata=metadata))
+    # Through Spark Connect, withColumn would drop the metadata.
+    others = [quoted(other) for other in frame.columns if other.lower() != name.lower()]
+    return frame.select(*others, expression(frame, sql, place).alias(name, metadata=metadata))
 
 
 def inherited_marks(frame: DataFrame, sql: str) -> dict[str, bool]:

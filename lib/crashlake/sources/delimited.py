@@ -49,7 +49,10 @@ def _open(file: SourceFile) -> Iterator[tuple[IO[bytes], bool]]:
         encoding = EncodingDetector.strip_byte_order_mark(stream.read(4))[1] or ""
         stream.seek(0)
         is_wide = encoding.startswith("utf-16")
-        yield pa.transcoding_input_stream(stream, "utf-16", "utf-8") if is_wide else stream, is_wide
+        yield (
+            pa.transcoding_input_stream(pa.PythonFile(stream, "r"), "utf-16", "utf-8") if is_wide else stream,
+            is_wide,
+        )
 
 
 def _decoded(block: bytes) -> str:

@@ -193,7 +193,9 @@ def _workbook(file: SourceFile) -> Any:
 @lru_cache(maxsize=1)
 def _cells(file: SourceFile) -> list[list[str]]:
     workbook = _workbook(file)
-    rows = workbook.get_sheet_by_name(file.sheet or workbook.sheet_names[0]).to_python(skip_empty_area=False)
+    rows = workbook.get_sheet_by_name(
+        file.sheet or workbook.sheet_names[0], load_merged_cells=False
+    ).to_python(skip_empty_area=False)
     return [
         [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row]
         for row in rows

@@ -1,19 +1,27 @@
+import numpy as np
 import pytest
 
 from crashlake.nonparametric import SeverityModels, score_rows
-from crashlake.simulate import crss
+from tests.nonparametric.samples import pedestrians
 
 STUDY = """
-sources: {format: crss, files: "20*"}
+sources:
+  files: people.csv
+  tables:
+    persons:
+      columns:
+        crash_id: crash
+        vehicle_number: {sql: "0"}
+        person_number: {sql: "1"}
+        severity: severity
+        speed_limit_mph: speed
+        is_dark: {from: light, codes: {dark: true, day: false, dusk: false}}
+        is_drinking: {from: alcohol, type: bool}
+        sex: sex
 kernel_severity:
-  rows:
-    table: persons
-    join: [crashes, {table: vehicles, by: {vehicle_number: striking_vehicle_number}}]
-    derive: {is_dark: "light LIKE 'dark%'", is_weekend: "day_of_week IN ('Saturday', 'Sunday')"}
-    filters: {pedestrians: person_type = 'pedestrian'}
-  features: [speed_limit_mph, is_dark, is_drinking, is_weekend]
-  bins: {speed_limit_mph: 10}
-  weight: sample_weight
+  rows: {table: persons}
+  features: [speed_limit_mph, is_dark, is_drinking, sex]
+  bins: {speed_limit_mph: 5}
   starts: 1
   folds: 3
   bootstrap_replicates: 20
@@ -22,11 +30,8 @@ kernel_severity:
 
 @pytest.fixture(scope="module")
 def results(run_study, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("crss")
-    for path, content in crss.render_block(0, 20_000, seed=0).items():
-        if path.startswith(("2016", "2020")):
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(content)
+    folder, (X, y) = tmp_path_factory.mktemp("people"), pedestrians(1500, seed=1)
+    X.assign(severity=np.where(y, "A", "C")).to_csv(folder / "people.csv", index_label="crash")
     return run_study(STUDY, data=folder)
 
 
@@ -36,8 +41,8 @@ def table(results, name, *index):
 
 def test_the_planted_factors_are_found(results):
     bandwidths = table(results, "kernel_bandwidths", "feature")
-    assert not bandwidths.is_irrelevant[["speed_limit_mph", "is_dark"]].any()
-    assert bandwidths.is_irrelevant["is_weekend"] and bandwidths.upper_bound["is_weekend"] == 0.5
+    assert not bandwidths.is_irrelevant[["speed_limit_mph", "is_dark", "is_drinking"]].any()
+    assert bandwidths.is_irrelevant["sex"] and bandwidths.upper_bound["sex"] == 0.5
     coefficients = table(results, "kernel_coefficients", "model", "term").coefficient
     assert coefficients["single_index", "speed_limit_mph"] == 1
     assert coefficients["logit", "is_dark=true"] > 0
@@ -61,8 +66,8 @@ def test_the_three_models_are_compared_on_three_sets_of_rows(results):
 def test_the_stored_models_score_new_rows(results, spark):
     models = SeverityModels.from_json(results.model("kernel_severity", "severity_models"))
     new = spark.createDataFrame(
-        [(1, 20, False, None, False), (2, 60, True, True, None)],
-        "id int, speed_limit_mph int, is_dark boolean, is_drinking boolean, is_weekend boolean",
+        [(1, 20, False, None, "male"), (2, 60, True, True, None)],
+        "id int, speed_limit_mph int, is_dark boolean, is_drinking boolean, sex string",
     )
     slow, fast = score_rows(new, models, ["id"]).orderBy("id").collect()
     assert all(0 <= slow[name] < fast[name] <= 1 for name in ("prob_kernel_density", "prob_logit"))
@@ -72,6 +77,6 @@ def test_the_stored_models_score_new_rows(results, spark):
 def test_the_shipped_study_runs_on_every_real_pedestrian(run_study, real_data):
     results = run_study("conf/pedestrians.yml", data=real_data)
     assert results.read("kernel_predictions").count() == 16_299
-    assert 300 < results.read("speed_kernel_predictions").count() <= 420
+    assert results.read("speed_kernel_predictions").count() == 420
     folded = table(results, "kernel_comparison", "subset").loc["cross_validation"]
     assert len(folded) == 3 and (folded.roc_auc_low > 0.64).all()

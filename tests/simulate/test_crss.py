@@ -90,16 +90,22 @@ def test_darkness_is_deadly_in_one_scenario_only(trucks):
 
 
 def test_pedestrians_have_the_planted_effects(files, first_vehicles):
-    people = read(files, "person").query("PER_TYP == 5")[["CASENUM", "INJSEV_IM", "DRINKING"]]
+    people = read(files, "person").query("PER_TYP == 5")[
+        ["CASENUM", "INJSEV_IM", "DRINKING", "DRUGS", "AGE_IM"]
+    ]
     rows = people.merge(first_vehicles).query("scenario == 'pedestrian' and VSPD_LIM != 98")
+    rows = rows.query("DRINKING != 8 and DRUGS != 8 and VPROFILE != 8")
     terms = {
-        "speed": np.tanh((rows.VSPD_LIM - 40) / 10),
+        "speed": np.tanh((rows.VSPD_LIM - 40) / 8),
         "dark": rows.LGTCON_IM.isin([2, 3]),
         "drinking": rows.DRINKING == 1,
+        "drugs": rows.DRUGS == 1,
+        "grade": rows.VPROFILE > 1,
+        "age": rows.AGE_IM,
         "rain": rows.WEATHR_IM == 2,
     }
     fit = sm.Logit(rows.INJSEV_IM >= 3, sm.add_constant(pd.DataFrame(terms).astype(float))).fit(disp=0)
-    assert (np.abs(fit.params[1:] - [1.2, 0.8, 0.9, 0]) < 3 * fit.bse[1:]).all()
+    assert (np.abs(fit.params[1:] - [1.5, 1.0, 1.7, 2.2, 1.3, 0.02, 0]) < 3 * fit.bse[1:]).all()
 
 
 def test_weights_undo_the_oversampling(first_vehicles, trucks):

@@ -115,4 +115,4 @@ def _summarise(
         f"{tally.rows[~tally.is_train].sum():,}. Cross-validated log loss (AUC): {', '.join(results)}."
     )
     if irrelevant := list(bandwidths.loc[bandwidths["is_irrelevant"], "feature"]):
-        job.say(f"The kernel finds these features irrelevant: {', '.join(irrelevant)}.")
+        job.say(f"The kernel predicts about as well without any one of: {', '.join(irrelevant)}.")

@@ -92,7 +92,6 @@ class DensityModel:
             gains = (without - log_loss(self.rates)) * self.cells.size
         scales = np.array([feature.scale for feature in features])
         wide = np.where(np.isinf(bounds), SMOOTHED_OUT_SCALES * scales, SMOOTHED_OUT_SHARE * bounds)
-        is_smoothed_out = self.bandwidths >= wide
         return pd.DataFrame(
             {
                 "feature": [feature.name for feature in features],
@@ -100,8 +99,8 @@ class DensityModel:
                 "bandwidth": self.bandwidths,
                 "upper_bound": bounds,
                 "log_likelihood_gain": gains,
-                "is_smoothed_out": is_smoothed_out,
-                "is_irrelevant": is_smoothed_out | (gains < RELEVANT_LOG_LIKELIHOOD),
+                "is_smoothed_out": self.bandwidths >= wide,
+                "is_irrelevant": gains < RELEVANT_LOG_LIKELIHOOD,
             }
         )
 

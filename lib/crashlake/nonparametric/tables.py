@@ -46,7 +46,11 @@ KERNEL_BANDWIDTHS = Table(
             "boolean",
             "Whether the bandwidth is at least 90% of its bound or 3 standard deviations.",
         ),
-        Column("is_irrelevant", "boolean", "Whether it is smoothed out or gains less than 1.92."),
+        Column(
+            "is_irrelevant",
+            "boolean",
+            "Whether the gain is below 1.92: the kernel predicts as well without it.",
+        ),
     ),
 )
 

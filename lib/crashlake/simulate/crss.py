@@ -3,6 +3,9 @@
 2016/ ... 2021/      the accident, vehicle and person files, named as in each year's release
 truth/cases.csv      each crash's scenario, and its true probability of being severe
 truth/factors.csv    the log odds planted in each truck scenario and for pedestrians
+
+The truth describes the rows as sampled. Severe crashes carry smaller weights, as in the real
+survey, so a weighted model has the same slopes and a lower intercept.
 """
 
 from functools import partial

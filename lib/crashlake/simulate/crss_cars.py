@@ -50,17 +50,18 @@ _STRUCK: Sequence[Columns] = (
 )
 # fmt: on
 
-# Log odds of a pedestrian's severe injury. Weather and the day of the week have no effect.
+# Log odds of a pedestrian's severe injury: stronger than the real ones, so that a small run finds
+# them. Weather, the month and the day of the week have no effect.
 PEDESTRIAN_FACTORS = {
-    ("DRINKING", (1,)): 0.9,
-    ("DRUGS", (1,)): 1.0,
-    ("LGT_COND", (2, 3)): 0.8,
-    ("VPROFILE", (2, 3, 4, 5, 6)): 0.6,
+    ("DRINKING", (1,)): 1.7,
+    ("DRUGS", (1,)): 2.2,
+    ("LGT_COND", (2, 3)): 1.0,
+    ("VPROFILE", (2, 3, 4, 5, 6)): 1.3,
     ("SEX", (1,)): 0.15,
 }
-PER_YEAR_OF_AGE = 0.012
+PER_YEAR_OF_AGE = 0.02
 # Risk climbs most steeply around 40 mph and then levels off, which a logit cannot follow.
-SPEED_SWING, STEEPEST_MPH, SPEED_WIDTH_MPH = 1.2, 40, 10
+SPEED_SWING, STEEPEST_MPH, SPEED_WIDTH_MPH = 1.5, 40, 8
 
 
 def draw_cars(random: np.random.Generator, size: int) -> pd.DataFrame:
@@ -74,7 +75,7 @@ def draw_struck_pedestrians(random: np.random.Generator, size: int) -> pd.DataFr
     """One row for each crash, with the striking vehicle's columns and the pedestrian's."""
     crashes = _draw_crashes(random, size, _STRUCK).join(draw_people(random, size))
     speed = np.tanh((crashes["VSPD_LIM"] - STEEPEST_MPH) / SPEED_WIDTH_MPH)
-    log_odds = -1.5 + SPEED_SWING * speed + PER_YEAR_OF_AGE * (crashes["AGE"] - 40)
+    log_odds = -1.8 + SPEED_SWING * speed + PER_YEAR_OF_AGE * (crashes["AGE"] - 40)
     for (column, codes), effect in PEDESTRIAN_FACTORS.items():
         log_odds += effect * crashes[column].isin(codes)
     return crashes.assign(scenario="pedestrian", log_odds=log_odds)

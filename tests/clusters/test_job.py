@@ -88,6 +88,18 @@ def test_a_refresh_keeps_the_numbers_of_clusters_that_change_rank(run_study, tmp
     assert (before[after.index] == after).mean() > 0.95
 
 
+@pytest.mark.slow
+def test_new_rows_are_scored_without_a_refit(run_study, tmp_path):
+    rows, scores = planted.crashes(2_500), []
+    for size in (2_000, 2_500):
+        write_crashes(tmp_path, rows.head(size))
+        results = run_study(STUDY, data=tmp_path, warehouse=tmp_path / "warehouse", changes=["refit_days=30"])
+        scores.append(results.read("cluster_assignments").toPandas().set_index("crash_id"))
+    before, after = scores
+    assert len(after) > len(before) + 300
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+
+
 @pytest.fixture(scope="module")
 def frame(spark):
     return mark_only(to_spark(spark, planted.crashes(6_000)), Mark.KEY, ["crash_id"])

@@ -191,3 +191,15 @@ def test_the_plots_show_the_tables(fit, explanation):
     assert elbow.axes[0].lines[0].get_ydata().tolist() == fit.cost_curve["cost"].tolist()
     assert len(profiles.axes[0].texts) == 15 * 3
     assert scenario_plots.factor_table(effects).loc["raises", "common", "vehicles"].notna().all()
+
+
+def test_a_study_with_nothing_to_find_still_gives_its_tables(rows):
+    study = planted.settings(features=["weekday", "empty"], clustering={}, booster={"min_child_weight": 1e6})
+    fit = planted.fit(rows.head(300).assign(weekday="yes", empty=np.nan), study)
+    explanation, profiles = Explanation.of(fit, 100), profile(fit, ["weekday"])
+    effects = explanation.effects()
+
+    assert findings.summaries(fit, profiles)["description"].tolist() == ["Much like the rows as a whole"]
+    assert effects["factor_rank"].isna().all()
+    assert explanation.dots(effects).empty
+    assert measured(fit)["per_cluster", "test", "roc_auc"] == pytest.approx(0.5)

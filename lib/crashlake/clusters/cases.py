@@ -59,7 +59,7 @@ def select_cases(rows: DataFrame, settings: ClusterSettings, place: str) -> Data
         outcome.alias(OUTCOME),
         weight_column(rows, settings.weight, f"{place}.weight").alias(WEIGHT),
         split.alias(SPLIT),
-        key_fraction(keys, settings.seed + 1).cast("float").alias(DRAW),
+        key_fraction(keys, settings.seed + 1).alias(DRAW),
         key_fraction(group, settings.seed + 1).cast("float").alias(GROUP),
     )
 

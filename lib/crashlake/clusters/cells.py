@@ -10,11 +10,11 @@ import pyarrow as pa
 from crashlake.clusters.kernels import Cells
 from crashlake.clusters.space import Space
 from crashlake.learning.encoding import numbers
+from crashlake.learning.merging import merge_identical, row_hashes
 from crashlake.learning.shards import Shards
 from crashlake.learning.weights import WEIGHT, Extent
 
 SAMPLE_ROWS = 20_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def merge_rows(rows: Shards, space: Space, extent: Extent) -> Shards:
@@ -23,18 +23,13 @@ def merge_rows(rows: Shards, space: Space, extent: Extent) -> Shards:
     def encode(table: pa.Table) -> pa.Table:
         cells = space.cells(table, numbers(table[WEIGHT]))
         # Standardised values carry rounding from the mean, so the raw ones are hashed.
-        raw = (np.nan_to_num(numbers(table[name]) + 0.0, nan=np.inf) for name in space.scaling)
-        hashes = np.full(len(table), _MIXER)
-        for column in (*cells.codes, *(values.view(np.uint64) for values in raw)):
-            hashes ^= column.astype(np.uint64)
-            for _ in range(2):
-                hashes *= _MIXER
-                hashes ^= hashes >> np.uint64(32)
+        raw = [numbers(table[name]) for name in space.scaling]
+        hashes = row_hashes([*cells.codes, *raw])
         columns = [hashes, cells.weights, *cells.codes, *cells.values]
         names = ["hash", "weight", *map(str, range(len(space.features)))]
         return pa.table(columns, names=names).filter(cells.weights > 0)
 
-    return rows.regroup(encode, "hash", extent.rows, _merge)
+    return merge_identical(rows, encode, extent.rows)
 
 
 def read_cells(table: pa.Table, space: Space) -> Cells:
@@ -60,9 +55,3 @@ def sample_cells(cells: Shards, space: Space, extent: Extent) -> Cells:
 
     drawn = read_cells(cells.collect(draw).sort_by("hash"), space)
     return drawn._replace(weights=np.maximum(drawn.weights, floor))
-
-
-def _merge(table: pa.Table) -> pa.Table:
-    _, first, cell_of_row = np.unique(table["hash"].to_numpy(), return_index=True, return_inverse=True)
-    weights = np.bincount(cell_of_row, table["weight"].to_numpy())
-    return table.take(first).set_column(1, "weight", pa.array(weights, pa.float64()))

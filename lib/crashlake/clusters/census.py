@@ -51,9 +51,10 @@ class Census:
         """Why no model can be trained on these rows, if none can."""
         if (rows := self.rows(TRAIN, cluster=cluster)) < least_rows:
             return f"only {rows} training rows"
-        for split, name in ((TRAIN, "training"), (VALIDATION, "validation")):
+        # A cluster's model needs no test rows, but the study as a whole does.
+        for split in SPLITS if cluster is None else (TRAIN, VALIDATION):
             if not all(self.rows(split, cluster=cluster, outcome=outcome) for outcome in (True, False)):
-                return f"{name} rows of only one class"
+                return f"only one class in the {split} split"
         return None
 
     def _of(self, splits: tuple[str, ...], cluster: int | None, outcome: bool | None) -> pd.DataFrame:

@@ -5,12 +5,19 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, StringType, StructType
 
 from crashlake.clusters.cases import CLUSTER, DISTANCE, OUTCOME, OWN, POOLED, SPLIT
 from crashlake.clusters.evaluation import PER_CLUSTER_MODEL, Metric
 from crashlake.clusters.profiles import describe_clusters
-from crashlake.clusters.scenario_model import POOLED_MODEL, SCORE_FIELDS, score_table, side_by_side
+from crashlake.clusters.scenario_model import (
+    POOLED_MODEL,
+    SCORE_FIELDS,
+    ScenarioModel,
+    score_table,
+    side_by_side,
+)
 from crashlake.clusters.scenarios import Scenarios
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
@@ -34,6 +41,16 @@ def assignments(fit: Scenarios, keys: DataFrame) -> DataFrame:
     schema = StructType([*keys.schema, *SCORE_FIELDS])
     schema.add("split", StringType()).add("has_outcome", BooleanType())
     return fit.scored.frame(keys.sparkSession, select, schema)
+
+
+def reassignments(model: ScenarioModel, cases: DataFrame, keys: DataFrame) -> DataFrame:
+    """The same columns from a stored model, for the rows of `select_cases`."""
+    return model.transform(cases).select(
+        *map(quoted, keys.columns),
+        *(field.name for field in SCORE_FIELDS),
+        F.col(SPLIT).alias("split"),
+        F.col(OUTCOME).alias("has_outcome"),
+    )
 
 
 def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +86,7 @@ def cluster_sentences(clusters: pd.DataFrame) -> Iterator[str]:
 def comparison_sentence(metrics: Iterable[Metric]) -> str:
     on_test = {(model, metric): value for model, split, metric, value in metrics if split == TEST}
     if (PER_CLUSTER_MODEL, "average_precision_difference") not in on_test:
-        return "The test rows lack one of the two classes, so the models cannot be compared."
+        return "The outcome is too rare in the test rows for the models to be compared."
     own, low, high, area = (
         on_test[PER_CLUSTER_MODEL, metric]
         for metric in (

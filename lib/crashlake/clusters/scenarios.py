@@ -53,7 +53,7 @@ def fit_scenarios(
     census = Census.take(cases, by=[])
     if obstacle := census.obstacle(None, least_rows=1):
         raise CrashlakeError(
-            f"Cannot model `{settings.outcome}`: there are {obstacle}. Check the outcome and the filters."
+            f"Cannot model `{settings.outcome}`: the study has {obstacle}. Check the outcome and the filters."
         )
     progress("clustering")
     with cases.map(lambda table: table.filter(~in_split(table, TEST))) as seen:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import SparkSession
 from pyspark.sql.types import ArrayType, BooleanType, DoubleType, FloatType, StructType
 
@@ -12,6 +13,7 @@ from crashlake.clusters.settings import ClusterSettings
 from crashlake.learning.boosters import Booster, TrainingRows, train_local
 from crashlake.learning.distributed import choose_engine, train_on_spark
 from crashlake.learning.encoding import Encoder, numbers
+from crashlake.learning.merging import merge_identical, row_hashes
 from crashlake.learning.shards import Shards
 from crashlake.learning.splits import TRAIN, VALIDATION
 from crashlake.learning.weights import WEIGHT
@@ -41,8 +43,16 @@ class Trainer:
         select = _Selection(self.encoder, self.mean_weight, self.shift, cluster, is_continued, share)
         if self.spark is None or is_local:
             return train_local(_arrays(cases, select), self.encoder.is_categorical, booster, seed=seed)
-        frame = cases.frame(self.spark, lambda table: select(table).drop_columns(DRAW), select.schema())
-        return train_on_spark(frame, self.encoder.is_categorical, booster, seed=seed)
+        # XGBoost sees rows only through weighted sums, but LightGBM also counts them.
+        chosen = (
+            cases.map(select)
+            if booster.engine == "synapseml"
+            else merge_identical(cases, select.hashed, rows)
+        )
+        schema = select.schema()
+        with chosen:
+            frame = chosen.frame(self.spark, lambda table: table.select(schema.names), schema)
+            return train_on_spark(frame, self.encoder.is_categorical, booster, seed=seed)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,15 @@ class _Selection:
             columns["offset"] = numbers(table[POOLED]) + self.shift
         return pa.table(columns | {DRAW: table[DRAW]})
 
+    def hashed(self, table: pa.Table) -> pa.Table:
+        rows = self(table)
+        columns = [*self.matrix(rows).T, rows["label"].to_numpy(), rows["is_validation"].to_numpy()]
+        return rows.drop_columns(DRAW).append_column("hash", pa.array(row_hashes(columns)))
+
+    def matrix(self, rows: pa.Table) -> NDArray[np.float32]:
+        values: NDArray[np.float32] = rows["features"].combine_chunks().flatten().to_numpy()
+        return values.reshape(len(rows), len(self.encoder.features))
+
     def schema(self) -> StructType:
         schema = StructType().add("features", ArrayType(FloatType()))
         schema.add("label", DoubleType()).add("weight", DoubleType()).add("is_validation", BooleanType())
@@ -83,7 +102,7 @@ def _arrays(cases: Shards, select: _Selection) -> TrainingRows:
     # XGBoost's bins depend a little on the order of the rows.
     table = cases.collect(select).sort_by(DRAW)
     return TrainingRows(
-        table["features"].combine_chunks().flatten().to_numpy().reshape(len(table), -1),
+        select.matrix(table),
         table["label"].to_numpy(),
         table["is_validation"].to_numpy(),
         table["weight"].to_numpy(),

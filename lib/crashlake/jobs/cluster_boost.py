@@ -1,5 +1,7 @@
 """Cluster rows into scenarios, model an outcome in each, and explain the models."""
 
+from dataclasses import replace
+
 from pyspark.sql import DataFrame
 
 from crashlake.clusters import findings, tables
@@ -7,12 +9,13 @@ from crashlake.clusters.cases import YEAR, find_coverage, select_cases, without_
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
 from crashlake.clusters.profiles import profile
-from crashlake.clusters.scenario_model import stored_clustering
+from crashlake.clusters.scenario_model import ScenarioModel, stored_clustering
 from crashlake.clusters.scenarios import Scenarios, fit_scenarios
 from crashlake.clusters.settings import ClusterSettings
 from crashlake.jobs.context import Job
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow
+from crashlake.lake.marks import Mark, marked
 from crashlake.learning.distributed import choose_engine
 from crashlake.learning.features import categorical_features
 from crashlake.learning.shards import LocalShards, Shards, SparkShards, compact
@@ -32,7 +35,7 @@ def check(job: Job[ClusterSettings]) -> None:
     rows = job.rows(job.settings.rows)
     select_cases(rows, job.settings, job.name)
     choose_engine(job.spark, job.settings.booster, rows=0)
-    job.write(tables.CLUSTER_ASSIGNMENTS, findings.key_columns(rows))
+    _write_assignments(job, rows, findings.key_columns(rows))
 
 
 def run(job: Job[ClusterSettings]) -> None:
@@ -47,12 +50,24 @@ def run(job: Job[ClusterSettings]) -> None:
     for name, file_format, content in fit.model.parts():
         job.save_model(name, file_format, content)
     job.progress("scoring")
-    job.write(tables.CLUSTER_ASSIGNMENTS, findings.assignments(fit, findings.key_columns(rows)))
+    _write_assignments(job, rows, findings.assignments(fit, findings.key_columns(rows)))
     _write_clusters(job, fit, categorical)
     job.progress("comparing the models")
     _write_evaluation(job, Evaluation.of(fit))
     job.progress("explaining the models")
     _write_effects(job, Explanation.of(fit, settings.explain_rows))
+
+
+def rescore(job: Job[ClusterSettings]) -> None:
+    """Assign and score the present rows with the stored models."""
+    settings = job.settings
+    rows = job.rows(settings.rows)
+    if settings.drop_unknown:
+        rows = without_unknowns(rows, settings.features, find_coverage(rows, settings.features))
+    model = ScenarioModel.load(lambda name: job.results.model(job.name, name))
+    cases = select_cases(rows, settings, job.name)
+    _write_assignments(job, rows, findings.reassignments(model, cases, findings.key_columns(rows)))
+    job.say("Rows were assigned and scored with the stored models; the other tables are from the last fit.")
 
 
 def _study_rows(job: Job[ClusterSettings]) -> tuple[DataFrame, int]:
@@ -94,6 +109,12 @@ def _hold(job: Job[ClusterSettings], cases: DataFrame, count: int) -> Shards:
             f"{booster.max_local_rows:,} rows."
         )
     return SparkShards.pack(cases)
+
+
+def _write_assignments(job: Job[ClusterSettings], rows: DataFrame, assignments: DataFrame) -> None:
+    """The table takes the key of the study's rows, so that later jobs can join it."""
+    table = replace(tables.CLUSTER_ASSIGNMENTS, key=tuple(marked(rows, Mark.KEY)))
+    job.write(table, assignments, is_unique=True)
 
 
 def _write_clusters(job: Job[ClusterSettings], fit: Scenarios, categorical: list[str]) -> None:

@@ -1,5 +1,6 @@
 from .pandas_estimator import SeverityClassifier as SeverityClassifier
 from .scoring import SeverityModel as SeverityModel
+from .settings import InjurySettings as InjurySettings
 from .settings import Scenario as Scenario
 from .spark_estimator import SparkSeverityClassifier as SparkSeverityClassifier
 from .spark_estimator import SparkSeverityModel as SparkSeverityModel

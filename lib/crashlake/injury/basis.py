@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,7 @@ class Term:
     scale: float = 1.0
     limits: tuple[float, float] | None = None
 
-    def values(self, column: Floats) -> Floats:
+    def values(self, column: NDArray[Any]) -> NDArray[Any]:
         if self.kind == "level":
             return column == self.at
         if self.kind == "missing":

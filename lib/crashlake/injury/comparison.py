@@ -15,14 +15,14 @@ from crashlake.injury.evaluation import Evaluation
 from crashlake.injury.leakage import refuse_giveaways
 from crashlake.injury.narratives import OUTCOME_WORDS, Reader
 from crashlake.injury.people import People, choose_features, population
-from crashlake.injury.published import Recipe
+from crashlake.injury.published import PublishedModel, Recipe
 from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import InjurySettings
 from crashlake.injury.terms import telling_words
 from crashlake.injury.training import FOLD, LABEL, SPLIT, Features, Training
 from crashlake.injury.tuned import TunedModel
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import keep, require_columns
+from crashlake.lake.frames import require_columns
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.distributed import choose_engine
@@ -46,18 +46,25 @@ class Candidates:
     def fit(self, name: str) -> SeverityModel:
         training = self.recipe.training
         reader = training.reader if self.reads_text(name) else None
-        columns = list(dict.fromkeys(training.features.names + (reader.columns if reader else [])))
-        if name != "tuned":
-            return SeverityModel(name, self.classes, columns, self.recipe.fit(name))
-        tuned = TunedModel.fit(replace(training, reader=reader), self.settings.max_terms)
-        return SeverityModel(name, self.classes, columns, tuned)
+        fitted: TunedModel | PublishedModel
+        if name == "tuned":
+            fitted, features = (
+                TunedModel.fit(replace(training, reader=reader), self.settings.max_terms),
+                training.features.names,
+            )
+        else:
+            fitted = self.recipe.fit(name)
+            features = [slot.feature for slot in fitted.design.structured.slots]
+        return SeverityModel(
+            name, self.classes, list(dict.fromkeys(features + (reader.columns if reader else []))), fitted
+        )
 
     def reads_text(self, name: str) -> bool:
         return self.recipe.vocabulary is not None if name == "tuned" else name.endswith(("tfidf", "word2vec"))
 
     def possible(self) -> list[str]:
         """The study's models, less those that need narratives which it does not have."""
-        names = list(dict.fromkeys(self.settings.models))
+        names: list[str] = list(dict.fromkeys(self.settings.models))
         return [name for name in names if not self.reads_text(name) or self.recipe.vocabulary] or names
 
     def with_other_mask(self) -> "Candidates":
@@ -102,12 +109,12 @@ class Study:
         features, reader = cls.check(frame, settings, place)
         inputs = list(dict.fromkeys(features.names + (reader.columns if reader else [])))
         columns = dict.fromkeys(["crash_id", *marked(frame, Mark.KEY), "severity", *inputs])
-        rows = keep(population(frame, settings.include_uninjured).select(*map(quoted, columns)))
+        rows = population(frame, settings.include_uninjured).select(*map(quoted, columns))
         people = People.split(rows, settings.seed, place)
 
         size = int(people.counts[TRAIN].sum())
-        sample = people.sample(inputs, dict.fromkeys(people.classes, settings.max_local_rows / size))
-        table = _subset(sample, TRAIN)
+        sample = people.sample(inputs, [settings.max_local_rows / size] * len(people.classes))
+        table = subset(sample, TRAIN)
         if len(pc.unique(table[LABEL])) < len(people.classes):
             raise CrashlakeError(f"{place}.max_local_rows: a sample this small lacks a class. Raise it.")
         refuse_giveaways(table, features, people.classes, settings.accept, place)
@@ -133,7 +140,7 @@ class Comparison:
 
     @classmethod
     def run(cls, study: Study, progress: Callable[[str], None] = lambda _: None) -> "Comparison":
-        candidates, validation = study.candidates, _subset(study.sample, VALIDATION)
+        candidates, validation = study.candidates, subset(study.sample, VALIDATION)
         models, evaluations = {}, {}
         for name in candidates.possible():
             progress(f"fitting {name}")
@@ -150,15 +157,15 @@ class Comparison:
             evaluations[twin, VALIDATION] = models[twin].evaluate(validation)
             mask_pair = (best_reader, twin) if is_masked else (twin, best_reader)
 
-        test = _subset(study.sample, TEST)
+        test = subset(study.sample, TEST)
         evaluations |= {(name, TEST): model.evaluate(test) for name, model in models.items()}
         return cls(models[ranked[0]], evaluations, mask_pair)
 
     def table(self, part: Callable[[Evaluation], pd.DataFrame]) -> pd.DataFrame:
         """One part of every evaluation, under its `model` and `subset`."""
         parts = self.evaluations.items()
-        return pd.concat(part(found).assign(model=model, subset=subset) for (model, subset), found in parts)
+        return pd.concat(part(found).assign(model=model, subset=split) for (model, split), found in parts)
 
 
-def _subset(sample: pa.Table, split: str) -> pa.Table:
+def subset(sample: pa.Table, split: str) -> pa.Table:
     return sample.filter(pc.field(SPLIT) == split)

@@ -15,6 +15,7 @@ from crashlake.lake.frames import keep
 from crashlake.learning.boosters import Booster, Matrix
 from crashlake.learning.distributed import train_on_spark
 from crashlake.learning.settings import BoosterSettings, Engine
+from crashlake.learning.totals import chunks
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ class DistributedTrainer:
         schema.add("label", "int").add("weight", "double").add("is_validation", "boolean")
 
         def build(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in filter(len, batches):
-                matrix, labels = examples(pa.Table.from_batches([batch]))
-                is_validation = np.repeat(np.asarray(batch[FOLD]) == 0, len(labels) // len(batch))
+            for table in chunks(batches):
+                matrix, labels = examples(table)
+                is_validation = np.repeat(np.asarray(table[FOLD]) == 0, len(labels) // len(table))
                 columns = [labels.astype(np.int32), np.take(class_weights, labels), is_validation]
                 yield pa.RecordBatch.from_arrays([_features(matrix), *map(pa.array, columns)], schema.names)
 

@@ -35,9 +35,8 @@ class Trees:
             for name in ("children_left", "children_right", "feature", "threshold")
         )
         shift = np.where(left < 0, 0, roots.repeat(sizes))
-        return cls(
-            roots, *(part.astype(np.int32) for part in (left + shift, right + shift, feature)), threshold
-        )
+        left, right, feature = (part.astype(np.int32) for part in (left + shift, right + shift, feature))
+        return cls(roots, left, right, feature, threshold)
 
     def leaves(self, matrix: NDArray[np.float32]) -> NDArray[Any]:
         """The node at which each row ends in each tree."""

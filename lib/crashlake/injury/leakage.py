@@ -43,8 +43,8 @@ def giveaways(table: pa.Table, features: Features) -> Iterator[tuple[str, int, f
 def _bins(values: np.ndarray) -> Labels:
     known = np.sort(values[~np.isnan(values)])
     edges = np.unique(known)
-    if len(edges) > BOOSTER_LEVELS:
-        edges = np.unique(known[:: len(known) // BOOSTER_LEVELS])
+    if len(edges) > min(BOOSTER_LEVELS, len(known) // _MIN_HITS):
+        edges = np.unique(known[:: max(len(known) // BOOSTER_LEVELS, _MIN_HITS)])
     # Odd cells hold the edges themselves, so that a common value such as 0 stands alone.
     cells = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
     return np.where(np.isnan(values), 0, cells + 1)

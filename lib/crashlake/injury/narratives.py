@@ -8,20 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-OUTCOME_WORDS = (
-    # Death.
-    "dead death* died dies dying doa decease* decedent* fatal* killed lifeless expired succumb* perish* "
-    "pronounc* coroner* morgue autops* funeral postmortem kin "
-    # Rescue and care.
-    "airlift* flown helicopter* aircraft medevac* medivac* lifeflight* ambulance* ems emt emts medic medics "
-    "paramedic* medical* hospital* er icu trauma* transported treated treatment surgery cpr resuscitat* "
-    # The injury itself, or its absence.
-    "injur* uninjured unhurt unharmed hurt incapacitat* unconscious unresponsive pain pains painful sore "
-    "soreness complain* bleeding bruis* contusion* abrasion* lacerat* fractur* concussion* wound* amputat*"
-).split() + ["life threatening", "life flight*", "air evac*", "emergency room", "critical condition"]
+_DEATH = """dead death* died dies dying doa decease* decedent* fatal* killed lifeless expired succumb* perish*
+    pronounc* coroner* morgue autops* funeral postmortem next-of-kin"""
+_CARE = """airlift* air-lift* air-evac* life-flight* lifeflight* flown helicopter* aircraft medevac* medivac*
+    ambulance* ems emt emts medic medics paramedic* medical* hospital* emergency-room er icu trauma*
+    transported treated treatment surgery cpr resuscitat*"""
+_HARM = """injur* uninjured unhurt unharmed hurt incapacitat* life-threatening critical-condition unconscious
+    unresponsive pain pains painful sore soreness complain* bleeding bruis* contusion* abrasion* lacerat*
+    fractur* concussion* wound* amputat*"""
+OUTCOME_WORDS = f"{_DEATH} {_CARE} {_HARM}".split()
 # The words around an outcome word betray it too: "was ... at the scene by the county ...".
 MASK_REACH = 12
-_HARMLESS = r"\bdead (end|stop|deer|animal|tree|battery)"
+_HARMLESS = r"\b(dead|expired)[ -](end|stop|deer|animal|tree|battery|tag|plate|licen|registr|insur)"
 _NUMBERS = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
 _VEHICLE = rf"\b(?:v|veh|vehicle|u|unit|d|driver)\.? ?(?:#|no\.?|number)? ?0?(\d|{'|'.join(_NUMBERS)})\b"
 # No ordinary word keeps a digit or has an underscore, so these cannot be mistaken for one.
@@ -87,7 +85,7 @@ class Reader:
 def _normalise(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_lower(texts)
     for pattern, replacement in (
-        (_HARMLESS, r"dead\1"),
+        (_HARMLESS, r"\1\2"),
         (_VEHICLE, r" vehicle_\1 "),
         # A number that is not a vehicle's may be a plate, a phone or a house.
         (r"(^|[^_])\d+(?:\.\d+)?", r"\1 "),

@@ -54,7 +54,7 @@ class SeverityClassifier(ClassifierMixin, BaseEstimator):
         crashes, _ = pd.factorize(np.arange(len(X)) if groups is None else np.asarray(groups))
         crashes = np.where(crashes < 0, np.arange(len(X)), crashes)
         folds = np.random.default_rng(self.random_state).permutation(len(X))[crashes] % FOLDS
-        labels = pd.Index(classes).get_indexer(np.asarray(y))
+        labels = pd.Index(classes).get_indexer(pd.Index(y))
         table = pa.Table.from_pandas(X.assign(**{FOLD: folds, LABEL: labels}), preserve_index=False)
 
         names = [name for name in X.columns if name not in (self.narrative, "vehicle_number")]

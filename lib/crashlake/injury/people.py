@@ -1,6 +1,6 @@
 """The people to model: their features, their splits, and the sample that comes to one machine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
@@ -25,7 +25,17 @@ _BUCKETS = 2**14
 # Columns that say which record this is, or where and how it was placed, and not what happened.
 _NOT_CIRCUMSTANCES = (
     *("*_id", "*_number", "*_name", "*milepoint*", "*latitude", "*longitude", "source_*", "sampl*"),
-    *("*severity", "*narrative", "is_involved", "match_*", "is_nearest_in_time", "snap_*", "location_*"),
+    *(
+        "*severity",
+        "*narrative",
+        "is_involved",
+        "match_*",
+        "is_nearest_in_time",
+        "snap_*",
+        "*location_conflict",
+        "location_gap*",
+        "coordinate_status",
+    ),
 )
 
 
@@ -95,13 +105,13 @@ class People:
         }
         return cls(frame.withColumns(added).drop("_worst", "_bucket"), classes, counts, seed)
 
-    def sample(self, columns: Iterable[str], shares: Mapping[str, float]) -> pa.Table:
+    def sample(self, columns: Iterable[str], shares: Sequence[float]) -> pa.Table:
         """A share of each class's people, in an order that does not depend on partitioning."""
-        names = [quoted(name) for name in dict.fromkeys([*columns, SPLIT, FOLD, LABEL])]
-        share = F.try_element_at(F.array(*(F.lit(float(shares[c])) for c in self.classes)), F.col(LABEL) + 1)
+        names = list(dict.fromkeys(["crash_id", *marked(self.frame, Mark.KEY), *columns, SPLIT, FOLD, LABEL]))
+        share = F.try_element_at(F.array(*(F.lit(float(share)) for share in shares)), F.col(LABEL) + 1)
         chosen = self.frame.where(key_fraction(["crash_id"], self.seed + 2) < share)
-        table = to_arrow(chosen.select(*names, F.xxhash64("crash_id", *names).alias("_order")))
-        return table.sort_by("_order").drop_columns("_order").combine_chunks()
+        table = to_arrow(chosen.select(*map(quoted, names))).combine_chunks()
+        return table.sort_by([(name, "ascending") for name in names])
 
 
 def _position(severities: Iterable[str]) -> Column:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import xgboost
+from joblib import cpu_count
 from scipy.sparse import csr_matrix, hstack
 
 from crashlake.injury.forests import Forest
@@ -16,14 +17,16 @@ from crashlake.injury.terms import Vocabulary, WordVectors
 from crashlake.injury.training import LABEL, Features, Labels, Training
 from crashlake.lake.errors import CrashlakeError
 from crashlake.learning.boosters import Booster
-from crashlake.learning.encoding import MISSING, Encoder, Floats, numbers
+from crashlake.learning.encoding import Encoder, Floats, numbers
 from crashlake.learning.settings import BoosterSettings
 
 MAX_LEVELS = 100
-# Each of thousands of terms has its own histogram, and few bins lose nothing on such weak features.
+# SMOTE gives even an indicator a continuum of values, on which more bins are wasted.
 HISTOGRAM_BINS = 32
 # Fully grown trees on more rows than this would be too large to send to the executors.
 _MAX_LEAVES = 50_000
+# The ranking averages over all the trees, so each needs only a share of a large training set.
+_RANKING_ROWS = 8_000
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,17 @@ class ImputingEncoder:
         return cls(encoder, slots)
 
     def matrix(self, table: pa.Table) -> csr_matrix:
+        """The median and the mode encode as 0, which imputes them, and keeps the matrix sparse."""
         columns = np.empty((len(self.slots), len(table)), np.float32)
         used = self.encoder.levels.keys() & {slot.feature for slot in self.slots}
         codes = {name: self.encoder.codes(table, name) for name in used}
         for column, slot in zip(columns, self.slots, strict=True):
             if slot.level is None:
                 # Trees ignore the scale, but without it traffic counts alone would pick SMOTE's neighbours.
-                values = numbers(table[slot.feature])
-                column[:] = np.where(np.isfinite(values), values, slot.median) / slot.scale
-            else:  # level 0 is the mode
-                column[:] = np.where(codes[slot.feature] == MISSING, 0, codes[slot.feature]) == slot.level
+                values = (numbers(table[slot.feature]) - slot.median) / slot.scale
+                column[:] = np.where(np.isfinite(values), values, 0)
+            else:  # level 0 is the mode, and its indicator is turned round
+                column[:] = codes[slot.feature] == slot.level if slot.level else codes[slot.feature] > 0
         return csr_matrix(columns.T)
 
 
@@ -117,7 +121,9 @@ class Recipe:
             self._prepared[text] = (design, *balanced)
         design, matrix, labels = self._prepared[text]
         if learner == "forest":
-            return PublishedModel(design, Forest.from_random_forest(self._random_forest(matrix, labels)))
+            return PublishedModel(
+                design, Forest.from_random_forest(self._random_forest(matrix, labels, len(labels)))
+            )
         if learner == "adaboost":
             return PublishedModel(design, self._adaboost(matrix, labels))
         return PublishedModel(design, self._xgboost(design, matrix, labels))
@@ -150,7 +156,10 @@ class Recipe:
         """The encoded features in order of importance, and their importances."""
         table = self.training.table
         encoded = ImputingEncoder.fit(table, self.training.features, self.settings.max_missing_share)
-        importance = self._random_forest(encoded.matrix(table), self.training.labels).feature_importances_
+        rows_per_tree = min(len(table), _RANKING_ROWS)
+        importance = self._random_forest(
+            encoded.matrix(table), self.training.labels, rows_per_tree
+        ).feature_importances_
         order = np.argsort(-importance, kind="stable")
         return replace(encoded, slots=[encoded.slots[slot] for slot in order]), importance[order]
 
@@ -168,12 +177,16 @@ class Recipe:
             return self.vocabulary
         return WordVectors.fit(self.training.table, self.vocabulary, self.training.seed)
 
-    def _random_forest(self, matrix: csr_matrix, labels: Labels) -> Any:
+    def _random_forest(self, matrix: csr_matrix, labels: Labels, rows_per_tree: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier
 
-        leaf = 1 + len(labels) // _MAX_LEAVES
+        leaf = 1 + rows_per_tree // _MAX_LEAVES
         forest = RandomForestClassifier(
-            self.settings.trees, min_samples_leaf=leaf, n_jobs=-1, random_state=self.training.seed
+            self.settings.trees,
+            min_samples_leaf=leaf,
+            max_samples=rows_per_tree,
+            n_jobs=-1,
+            random_state=self.training.seed,
         )
         return forest.fit(_for_trees(matrix), labels)
 
@@ -207,11 +220,25 @@ class Recipe:
             "objective": "multi:softprob",
             "num_class": self.training.classes,
             "max_bin": HISTOGRAM_BINS,
+            # Its threads wait for one another at every node, so it crawls if Spark's JVM takes one's core.
+            "nthread": max(1, cpu_count() - 1),
         }
+        if isinstance(design.text, Vocabulary):
+            matrix = _coarse_terms(matrix, len(design.structured.slots))
         rows = xgboost.QuantileDMatrix(matrix, labels, max_bin=HISTOGRAM_BINS)
         return Booster(bytes(xgboost.train(parameters, rows, self.settings.trees).save_raw("json")))
 
 
+def _coarse_terms(matrix: csr_matrix, first_term: int) -> csr_matrix:
+    """Round TF-IDF down to powers of two, which leaves each of thousands of terms five bins to search.
+
+    Splits then fall on those powers, so the trees treat unrounded values alike.
+    """
+    coarse, is_term = matrix.copy(), matrix.indices >= first_term
+    coarse.data[is_term] = np.exp2(np.floor(np.log2(matrix.data[is_term].clip(min=2**-5))))
+    return coarse
+
+
 def _for_trees(matrix: csr_matrix) -> Any:
     """scikit-learn splits well-filled columns several times faster when they are dense."""
-    return matrix.toarray(order="F") if matrix.nnz > 0.1 * np.prod(matrix.shape) else matrix.tocsc()
+    return matrix.toarray(order="F") if matrix.nnz > 0.05 * np.prod(matrix.shape) else matrix.tocsc()

@@ -15,8 +15,7 @@ from crashlake.injury.training import LABEL
 from crashlake.injury.tuned import TunedModel
 from crashlake.lake.frames import require_columns
 from crashlake.lake.table import quoted
-
-_CHUNK_ROWS = 32_768
+from crashlake.learning.totals import chunks
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,10 @@ class SeverityModel:
         schema = StructType([frame.schema[name] for name in kept] + added)
 
         def score(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                for start in range(0, len(batch), _CHUNK_ROWS):
-                    rows = batch.slice(start, _CHUNK_ROWS)
-                    probabilities = self.fitted.probabilities(pa.Table.from_batches([rows]))
-                    decided = pa.array(self.classes).take(self.fitted.decide(probabilities))
-                    columns = [*(rows[name] for name in kept), decided, *map(pa.array, probabilities.T)]
-                    yield pa.RecordBatch.from_arrays(columns, schema.names)
+            for rows in chunks(batches):
+                probabilities = self.fitted.probabilities(rows)
+                decided = pa.array(self.classes).take(self.fitted.decide(probabilities))
+                columns = [*(rows[name] for name in kept), decided, *probabilities.T]
+                yield from pa.table(columns, schema.names).to_batches()
 
         return frame.select(*map(quoted, dict.fromkeys(kept + self.columns))).mapInArrow(score, schema)

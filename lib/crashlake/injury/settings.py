@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from crashlake.lake.settings import JobSettings, Rows, Settings
+from crashlake.lake.settings import JobSettings, Rows, Settings, Texts
 from crashlake.learning.settings import SYNAPSEML_PACKAGE, Engine
 
 ModelName = Literal[
@@ -31,12 +31,12 @@ class PeopleSettings(JobSettings):
     rows: Rows | None = None
     """One row per person. By default, `persons` joined to `vehicles`, and to `located_crashes` or
     else `crashes`. Witnesses and owners (`is_involved` false) are always left out."""
-    features: list[str] | None = None
+    features: Texts | None = None
     """Columns to learn from. By default, every number, flag and label that is not a key, a
     location, personal, or marked as giving away the outcome."""
-    drop: list[str] = []
+    drop: Texts = ()
     """Columns to leave out of the features."""
-    accept: list[str] = []
+    accept: Texts = ()
     """Features to keep even though they nearly determine a class."""
     max_local_rows: int = Field(250_000, ge=100)
     """The most training rows that are brought to one machine."""
@@ -60,7 +60,7 @@ class InjurySettings(PeopleSettings):
     """The candidates to compare."""
     mask_outcome_words: bool = True
     """Remove statements of the outcome, such as "pronounced dead", from the narratives."""
-    outcome_words: list[str] = []
+    outcome_words: Texts = ()
     """More words or phrases to mask. A final `*` stands for any ending."""
     max_missing_share: float = Field(0.5, ge=0, le=1)
     """The nine published models drop columns with a larger share of missing values."""
@@ -87,14 +87,14 @@ class Scenario(Settings):
     """The scenario in a reader's words."""
     when: Sql = "true"
     """Spark SQL: the people to whom it applies."""
-    set: dict[str, Sql] = {}
+    set: dict[str, Sql] = Field(default_factory=dict)
     """For each column to change, its new value as Spark SQL over the old values."""
-    downstream: list[str] | None = None
+    downstream: Texts | None = None
     """Columns that follow from the changed ones, and so must not be held fixed. By default, the
     known consequences of each changed column."""
     compliance: float = Field(1.0, gt=0, le=1)
     """The share of the people it applies to who do change."""
-    combine: list[str] = []
+    combine: Texts = ()
     """Instead of `set`: other scenarios, of the study or built in, to apply in this order."""
 
     @model_validator(mode="after")
@@ -126,7 +126,7 @@ class WhatIfSettings(PeopleSettings):
 
     scenarios: list[Scenario | str] = Field(["published"], min_length=1)
     """Scenarios written out, names of built-in ones, or `published` for all eleven of those."""
-    by: list[str] | None = None
+    by: Texts | None = None
     """Columns by which to break the results down. By default `functional_class`, if present."""
     include_uninjured: bool = True
     """Model the uninjured where they are recorded, so that a scenario can prevent an injury."""

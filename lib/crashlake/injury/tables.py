@@ -33,7 +33,9 @@ INJURY_PREDICTIONS = Table(
     columns=(
         Column("crash_id", "string", "The person's crash."),
         Column("severity", "string", "The recorded injury, if there is one."),
-        Column("split", "string", "train, validation, test or unlabelled."),
+        Column(
+            "split", "string", "train, validation, test, unlabelled, or new if the crash came after the fit."
+        ),
         _PREDICTED,
         *(
             Column(f"prob_{code}", "double", f"Probability of {name}; null if the model has no such class.")

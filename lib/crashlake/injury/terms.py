@@ -40,7 +40,7 @@ class Vocabulary:
         """How often each distinct narrative has each term, and which narrative each row has."""
         corpus = self.reader.read(table, as_occupant=self.as_occupant)
         names, counts = _count(corpus, self.as_occupant)
-        known = pd.Index(self.terms).get_indexer(names)
+        known = pd.Index(self.terms).get_indexer(pd.Index(names))
         found = np.flatnonzero(known >= 0)
         choose = csr_matrix(
             (np.ones(len(found), np.float32), (found, known[found])), (len(names), len(self.terms))

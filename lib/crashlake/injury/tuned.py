@@ -58,7 +58,7 @@ class Ridges:
         return cls(basis, vocabulary, coefficients, intercepts)
 
     def scores(self, table: pa.Table, folds: Labels | None = None) -> tuple[Floats, Floats]:
-        """Scores from the text and from everything: the folds' mean, or for training rows their own fold's."""
+        """Scores from the text and from everything: by each row's own fold, or else the folds' mean."""
         matrix = _sparse_rows(self.basis, self.vocabulary, table)
 
         def predict(rows: csr_matrix, coefficients: Floats, intercepts: Floats) -> Floats:

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from crashlake.injury import storage
 from crashlake.injury.comparison import Comparison, Study
 from crashlake.injury.evaluation import Evaluation
+from crashlake.injury.people import UNLABELLED, population
+from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import InjurySettings
 from crashlake.injury.tables import (
     INJURY_CALIBRATION,
@@ -17,8 +20,9 @@ from crashlake.injury.tables import (
 )
 from crashlake.injury.training import SPLIT
 from crashlake.jobs.context import Job
+from crashlake.lake.frames import keep
 from crashlake.lake.marks import Mark, marked
-from crashlake.learning.splits import TEST, TRAIN
+from crashlake.learning.splits import SPLITS, TEST, TRAIN
 
 WRITES = (INJURY_PREDICTIONS, INJURY_CONFUSION, INJURY_CALIBRATION, INJURY_FEATURES, INJURY_WORDS)
 
@@ -29,16 +33,14 @@ def check(job: Job[InjurySettings]) -> None:
 
 def run(job: Job[InjurySettings]) -> None:
     job.progress("splitting the crashes")
-    rows = _rows(job)
+    rows = keep(population(_rows(job), job.settings.include_uninjured))
     study = Study.prepare(rows, job.settings, job.name)
     comparison = Comparison.run(study, job.progress)
     winner = comparison.winner
 
     job.progress(f"scoring everyone with {winner.name}")
-    key = marked(rows, Mark.KEY)
-    scored = winner.transform(study.people.frame, dict.fromkeys(["crash_id", *key, "severity", SPLIT]))
-    job.write(
-        replace(INJURY_PREDICTIONS, key=tuple(key)), scored.withColumnRenamed(SPLIT, "split"), is_unique=True
+    _write_predictions(
+        job, winner, study.people.frame.withColumnRenamed(SPLIT, "split"), marked(rows, Mark.KEY)
     )
     job.write(INJURY_CONFUSION, comparison.table(Evaluation.confusion))
     job.write(INJURY_CALIBRATION, comparison.table(Evaluation.calibration))
@@ -50,6 +52,31 @@ def run(job: Job[InjurySettings]) -> None:
             job.metric(model, subset, metric, value)
     job.metric(winner.name, "validation", "is_winner", 1)
     _summarise(job, study, comparison)
+
+
+def rescore(job: Job[InjurySettings]) -> None:
+    """Score today's people with the stored winner. Those who came after it was fitted are in no split."""
+    content, previous = job.previous_model("winner"), job.previous(INJURY_PREDICTIONS)
+    if content is None or previous is None:
+        run(job)
+        return
+    winner, rows = SeverityModel.from_bytes(content), _rows(job)
+    splits = (
+        previous.where(F.col("split").isin(*SPLITS))
+        .select("crash_id", F.col("split").alias(SPLIT))
+        .distinct()
+    )
+    people = population(rows, job.settings.include_uninjured).join(splits, "crash_id", "left")
+    split = F.when(F.col("severity").isNull(), UNLABELLED).otherwise(F.coalesce(SPLIT, F.lit("new")))
+    _write_predictions(job, winner, people.withColumn("split", split), marked(rows, Mark.KEY))
+    job.say(f"Scored everyone again with the stored model, {winner.name}.")
+
+
+def _write_predictions(
+    job: Job[InjurySettings], model: SeverityModel, people: DataFrame, key: list[str]
+) -> None:
+    scored = model.transform(people, dict.fromkeys(["crash_id", *key, "severity", "split"]))
+    job.write(replace(INJURY_PREDICTIONS, key=tuple(key)), scored, is_unique=True)
 
 
 def _rows(job: Job[InjurySettings]) -> DataFrame:
@@ -68,7 +95,7 @@ def _summarise(job: Job[InjurySettings], study: Study, comparison: Comparison) -
     if comparison.mask_pair:
         masked, unmasked = map(test_f1, comparison.mask_pair)
         job.say(
-            f"The best text model scores {masked} with outcome words masked, and {unmasked} with them left in."
+            f"The best text model scores {masked} with outcome words masked, and {unmasked} without the mask."
         )
     elif len(fitted) < len(set(job.settings.models)):
         job.say("There are no narratives, so the text models were skipped.")

@@ -43,8 +43,7 @@ def _summarise(job: Job[WhatIfSettings], found: WhatIf) -> None:
         )
     for name, note in scenarios[["scenario", "note"]].dropna().to_numpy():
         job.say(f"{name}: {note}")
-    gaps = found.test_counts.eval("abs(count - expected_count) / standard_error")
-    if missed := list(gaps.index[gaps > 3]):
+    if missed := list(found.test_counts.query("abs(count - expected_count) > 3 * standard_error").index):
         job.say(
             f"Caution: on test rows the model's count of {', '.join(missed)} is over 3 standard errors out."
         )

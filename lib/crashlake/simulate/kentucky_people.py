@@ -34,10 +34,10 @@ _UNIT_TYPES = {
 }
 _WEATHER = {"CLEAR": 0.7, "CLOUDY": 0.17, "RAINING": 0.11, "SNOWING": 0.013, "FOG": 0.007}
 
-Interventions = Mapping[str, Callable[[pd.DataFrame], object]]
+Interventions = Mapping[str, Callable[[pd.DataFrame], "pd.Series | bool"]]
 
 
-def _rural_two_lane_limit(people: pd.DataFrame) -> object:
+def _rural_two_lane_limit(people: pd.DataFrame) -> pd.Series:
     is_rural_two_lane = (people["URBAN_TYPE"] == "RURAL") & (people["LANES"] == 2)
     return people["SPEEDLIM"].mask(is_rural_two_lane, people["SPEEDLIM"].clip(upper=45))
 
@@ -115,10 +115,10 @@ def unfold(people: pd.DataFrame, interventions: Interventions) -> pd.DataFrame:
 
     def settle(cause: str, log_odds: pd.Series, possible: "pd.Series | bool" = True) -> None:
         natural = (p[f"luck_{cause}"] < expit(log_odds)) & possible
-        p[cause] = interventions[cause](p) if cause in interventions else natural  # type: ignore[assignment]
+        p[cause] = interventions[cause](p) if cause in interventions else natural
 
     if "SPEEDLIM" in interventions:
-        p["SPEEDLIM"] = interventions["SPEEDLIM"](p)  # type: ignore[assignment]
+        p["SPEEDLIM"] = interventions["SPEEDLIM"](p)
     over_45 = p["SPEEDLIM"] - 45
     p["is_rider"] = p["unit_type"] == "MOTORCYCLE"
     settle("drinking", -3.7 + 1.5 * p["is_dark"])

@@ -1,5 +1,7 @@
 """Simulated people laid out as the seven tables of the Kentucky State Police download."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
@@ -192,7 +194,7 @@ def _others(people: pd.DataFrame, crashes: pd.DataFrame, rng: np.random.Generato
 
 
 def _factors(drivers: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    human = {
+    human: dict[str, Any] = {
         "01": drivers["drinking"],
         "05": drivers["impaired"] & ~drivers["drinking"],
         "07": drivers["speeding"],

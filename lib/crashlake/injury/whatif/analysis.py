@@ -27,8 +27,8 @@ from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.encoding import fit_encoder, numbers
 from crashlake.learning.features import categorical_features, check_features
-from crashlake.learning.shards import SparkShards
 from crashlake.learning.splits import TEST
+from crashlake.learning.totals import total
 from crashlake.learning.weights import WEIGHT, weight_column
 
 
@@ -40,7 +40,7 @@ class WhatIf:
     breakdown: pd.DataFrame
     scenarios: pd.DataFrame
     test_counts: pd.DataFrame
-    """For each class: the count on test rows, what a fit without them expects, and the gap's standard error."""
+    """By class: the count on test rows, what a fit without them expects, and the gap's standard error."""
     fitted: FittedWhatIf
 
 
@@ -63,9 +63,12 @@ class Analysis:
     def __init__(self, frame: DataFrame, settings: WhatIfSettings, place: str) -> None:
         self.frame, self.settings, self.place = frame, settings, place
         derived = settings.rows.derive if settings.rows else {}
-        self.plans = make_plans(frame, settings.scenarios, derived, f"{place}.scenarios")
+        refused = [*settings.drop, *marked(frame, Mark.OUTCOME), *marked(frame, Mark.PERSONAL)]
+        self.plans = make_plans(frame, settings.scenarios, f"{place}.scenarios", derived, refused)
         self.by = (
-            settings.by if settings.by is not None else [c for c in frame.columns if c == "functional_class"]
+            list(settings.by)
+            if settings.by is not None
+            else [c for c in frame.columns if c == "functional_class"]
         )
         require_columns(frame, self.by, f"{place}.by")
         if personal := set(self.by) & set(marked(frame, Mark.PERSONAL)):
@@ -121,8 +124,8 @@ class Analysis:
         )
 
         progress("scoring the scenarios")
-        with SparkShards.pack(with_new_values(people.frame, possible)) as shards:
-            results = Results(fitted, plans, shards.total(model.tally), settings)
+        sums = total(with_new_values(people.frame.drop(SPLIT, LABEL), possible), model.tally)
+        results = Results(fitted, plans, sums, settings)
         return WhatIf(*results.counts(), results.scenarios(), test_counts.set_axis(people.classes), fitted)
 
     def _people(self) -> tuple[People, Survey]:
@@ -151,7 +154,7 @@ class Analysis:
     def _training_table(self, people: People) -> pa.Table:
         """The labelled people. If they are too many, the common classes are thinned and weighted up."""
         shares = _thinning(people.counts.sum(axis=1), self.settings.max_local_rows)
-        table = people.sample([*self.features.names, *self.by, WEIGHT, UNIT], shares.to_dict())
+        table = people.sample([*self.features.names, *self.by, WEIGHT, UNIT], shares.tolist())
         weights = numbers(table[WEIGHT]) / shares.to_numpy()[table[LABEL]]
         if not weights.any():
             raise CrashlakeError(f"{self.place}.weight: no labelled person has a weight above zero.")

@@ -43,15 +43,7 @@ _BELTS, _HELMETS = ("*belt*", "*restrain*"), ("*helmet*",)
 _IMPAIRMENT = ("*impair*", "*drink*", "*alcohol*", "*drug*", "*fatigue*", "*drowsy*")
 _SPEEDING = ("*speeding*", "*too_fast*", "*speed_related*")
 _CONTROL = ("*out_of_control*", "*control_loss*", "*stability*", "*critical_event*", "*avoidance*")
-_DEPARTURE = (
-    "*departure*",
-    "*ran_off*",
-    "*run_off*",
-    "*harmful_event*",
-    "*_event",
-    "crash_type*",
-    "*impact_location",
-)
+_DEPARTURE = ("*departure*", "*ran_off*", "*_event", "*_event_code", "crash_type*", "directional_analysis")
 _FORCE = ("*impact_speed*", "*travel_speed*", "*delta_v*", "*barrier_speed*", "*damage*", "*rollover*")
 _AFTERMATH = (*_FORCE, "*airbag*", "*air_bag*", "*fire", "*towed*", "event_count", *_EJECTION, *_ENTRAPMENT)
 _CONDUCT = (*_SPEEDING, *_CONTROL, *_DEPARTURE, *_AFTERMATH)
@@ -65,7 +57,7 @@ CONSEQUENCES: dict[tuple[str, ...], tuple[str, ...]] = {
     ("*speed_limit*",): ("*speed_limit*", *_CONDUCT),
     _SPEEDING: _CONDUCT,
     _CONTROL: (*_CONTROL, *_DEPARTURE, *_AFTERMATH),
-    _DEPARTURE: (*_DEPARTURE, *_AFTERMATH),
+    ("*departure*", "*ran_off*"): (*_DEPARTURE, *_AFTERMATH),
     ("*impact_speed*", "*travel_speed*", "*delta_v*"): _AFTERMATH,
     ("*rollover*",): ("*rollover*", "*damage*", *_EJECTION, *_ENTRAPMENT),
 }

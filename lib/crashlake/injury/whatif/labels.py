@@ -11,7 +11,8 @@ from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import Scenario
 from crashlake.injury.whatif.plans import make_plans, with_new_values
 from crashlake.lake.frames import require_columns
-from crashlake.learning.shards import SparkShards, Sums
+from crashlake.learning.shards import Sums
+from crashlake.learning.totals import total
 
 
 def count_labels(
@@ -23,7 +24,7 @@ def count_labels(
     `what_if` is the one to base decisions on.
     """
     require_columns(frame, model.columns, "count_labels")
-    plans = [plan for plan in make_plans(frame, scenarios, {}, "count_labels") if not plan.obstacle]
+    plans = [plan for plan in make_plans(frame, scenarios, "count_labels", {}, ()) if not plan.obstacle]
     variants = [
         (plan, number, variant.share) for plan in plans for number, variant in enumerate(plan.variants)
     ]
@@ -32,9 +33,8 @@ def count_labels(
     def count(table: pa.Table) -> Sums:
         changes = [plan.apply(table, number) for plan, number, _ in variants]
         # Only the rows that change are scored again, and in one table, so each narrative is read once.
-        stacked = pa.concat_tables(
-            rows.select(model.columns) for rows in (table, *(rows for _, rows in changes))
-        )
+        parts = [rows.select(model.columns) for rows in (table, *(rows for _, rows in changes))]
+        stacked = pa.concat_tables(parts, promote_options="permissive")
         labels = model.fitted.decide(model.fitted.probabilities(stacked))
         before, *after = np.split(labels, np.cumsum([len(table), *(len(rows) for rows, _ in changes)])[:-1])
         baseline = np.bincount(before, minlength=classes)
@@ -44,5 +44,7 @@ def count_labels(
             sums[plan.name] = sums[plan.name] + share * shift
         return sums
 
-    with SparkShards.pack(with_new_values(frame, plans)) as shards:
-        return pd.DataFrame(shards.total(count), model.classes).T.iloc[:, ::-1]
+    changed = with_new_values(frame, plans)
+    needed = {*model.columns, *(name for plan in plans for name in plan.levers)}
+    sums = total(changed.drop(*(name for name in frame.columns if name not in needed)), count)
+    return pd.DataFrame(sums, model.classes).T.iloc[:, ::-1]

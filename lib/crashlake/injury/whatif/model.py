@@ -6,6 +6,7 @@ sees only the background, which no scenario touches, and the levers are left to 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -82,13 +83,13 @@ class Regression:
     pairs: Array
     coefficients: Array
 
-    def inputs(self, design_rows: NDArray[np.floating]) -> NDArray[np.floating]:
+    def inputs(self, design_rows: NDArray[Any]) -> NDArray[Any]:
         first, second = self.pairs.T
         return np.hstack(
             [design_rows.take(self.columns, axis=1), design_rows[:, first] * design_rows[:, second]]
         )
 
-    def logits(self, inputs: NDArray[np.floating]) -> Floats:
+    def logits(self, inputs: Floats) -> Floats:
         return inputs @ self.coefficients.T
 
 

@@ -1,6 +1,6 @@
 """From a study's scenarios to the changes that they make in a Spark frame."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from itertools import product
@@ -51,15 +51,14 @@ class Plan:
         return [*self.levers, *self.recomputed]
 
     def new_name(self, variant: int, column: str) -> str:
-        return f"_new {self.name} {variant} {column}".replace(".", "·")
+        return f"_new_{self.name.encode().hex()}_{variant}_{self.changed.index(column)}"
 
     def apply(self, table: pa.Table, variant: int) -> tuple[Labels, pa.Table]:
         """The positions of the rows that a variant changes, and those rows as they become."""
         differs = np.zeros(len(table), bool)
         for name in self.levers:
             new = table[self.new_name(variant, name)]
-            kind = pa.string() if pa.types.is_dictionary(new.type) else new.type
-            old, new = table[name].cast(kind, safe=False), new.cast(kind)
+            old = table[name].cast(new.type, safe=False)
             is_same = pc.fill_null(
                 pc.equal(old, new), pc.and_(pc.is_null(old, nan_is_null=True), pc.is_null(new))
             )
@@ -71,9 +70,16 @@ class Plan:
 
 
 def make_plans(
-    frame: DataFrame, scenarios: Sequence[Scenario | str], derived: Mapping[str, str], place: str
+    frame: DataFrame,
+    scenarios: Sequence[Scenario | str],
+    place: str,
+    derived: Mapping[str, str],
+    refused: Collection[str],
 ) -> list[Plan]:
-    """Check the scenarios against `frame`, in which `derived` columns were made by that SQL. Runs no action."""
+    """Check the scenarios against `frame`, and work out what each one touches. Runs no action.
+
+    `derived` has the SQL of the frame's derived columns, and `refused` those that no model may use.
+    """
     own = [scenario for scenario in scenarios if isinstance(scenario, Scenario)]
     known = PUBLISHED | {scenario.name: scenario for scenario in own}
     if len({scenario.name for scenario in own}) < len(own):
@@ -83,35 +89,38 @@ def make_plans(
         names += (
             list(PUBLISHED) if entry == "published" else [entry if isinstance(entry, str) else entry.name]
         )
-    return [_plan(frame, name, known, derived, place) for name in dict.fromkeys(names)]
+    return [_plan(frame, name, known, derived, refused, place) for name in dict.fromkeys(names)]
 
 
 def with_new_values(frame: DataFrame, plans: Iterable[Plan]) -> DataFrame:
     """Add, for every variant, the value that each changed column takes."""
-    plans = list(plans)
-    kinds = {name: frame.schema[name].dataType for plan in plans for name in plan.changed}
-    # Numbers become doubles, so that 55 * 0.9 is not cut to a whole number.
-    old = {
-        name: _column(name).cast("double" if isinstance(kind, NumericType) else kind)
-        for name, kind in kinds.items()
-    }
-    backups = {name: f"_old_{number}" for number, name in enumerate(old)}
-    frame = frame.withColumns(old | {backups[name]: value for name, value in old.items()})
+    added: dict[str, Column] = {}
     for plan in plans:
         for number, variant in enumerate(plan.variants):
-            for step in variant.steps:
-                when = F.expr(step.when)
-                frame = frame.withColumns(
-                    {
-                        name: F.when(when, F.expr(sql)).otherwise(_column(name))
-                        for name, sql in step.set.items()
-                    }
-                )
-            for name, sql in plan.recomputed.items():
-                frame = frame.withColumn(name, F.expr(sql))
-            results = {plan.new_name(number, name): _column(name) for name in plan.changed}
-            frame = frame.withColumns(results | {name: F.col(backups[name]) for name in plan.changed})
-    return frame.drop(*backups.values())
+            updates = [_update(step) for step in variant.steps]
+            updates += [{name: F.expr(sql)} for name, sql in plan.recomputed.items()]
+            names = {name: plan.new_name(number, name) for name in plan.changed}
+            if len(updates) == 1:  # the usual case, which needs no projection of its own
+                added |= {new: updates[0].get(name, _column(name)) for name, new in names.items()}
+            else:
+                frame = _in_turn(frame, updates, names)
+    return frame.withColumns(added) if added else frame
+
+
+def _update(step: Scenario) -> dict[str, Column]:
+    return {
+        name: F.when(F.expr(step.when), F.expr(sql)).otherwise(_column(name))
+        for name, sql in step.set.items()
+    }
+
+
+def _in_turn(frame: DataFrame, updates: list[dict[str, Column]], names: dict[str, str]) -> DataFrame:
+    """Apply updates that each see the last one's results, and leave the old columns as they were."""
+    frame = frame.withColumns({new: _column(name) for name, new in names.items()})
+    for update in updates:
+        frame = frame.withColumns(update)
+    swapped = {new: _column(name) for name, new in names.items()}
+    return frame.withColumns(swapped | {name: _column(new) for name, new in names.items()})
 
 
 def _column(name: str) -> Column:
@@ -119,36 +128,48 @@ def _column(name: str) -> Column:
 
 
 def _plan(
-    frame: DataFrame, name: str, known: Mapping[str, Scenario], derived: Mapping[str, str], place: str
+    frame: DataFrame,
+    name: str,
+    known: Mapping[str, Scenario],
+    derived: Mapping[str, str],
+    refused: Collection[str],
+    place: str,
 ) -> Plan:
-    variants = [variant for variant in _variants(name, known, (), place) if variant.steps and variant.share]
+    variants = [variant for variant in _variants(name, known, (), place) if variant.steps]
     scenario, columns = known[name], frame.columns
     description = scenario.description or " and ".join(scenario.combine) or name
-    steps = {step.name: step for variant in variants for step in variant.steps}.values()
+    steps = list({step.name: step for variant in variants for step in variant.steps}.values())
     for step in steps:
-        needed = columns_used(" ".join([step.when, *step.set]), PUBLISHED_COLUMNS)
-        if known[step.name] is not PUBLISHED.get(step.name):
-            _check(frame, step, f"{place}.{step.name}")
-        elif absent := sorted(set(needed) - set(columns)):
-            return Plan(name, description, obstacle=f"The data has no {' or '.join(absent)}.")
-        elif step != known[step.name] or not _has_usual_types(frame, needed):
-            _check(frame, step, f"{place}.{step.name}")
+        # A column that a built-in scenario lacks is the data's limit; in the study's own, it is a slip.
+        if (built_in := PUBLISHED.get(step.name)) is known[step.name]:
+            needed = columns_used(f"{built_in.when}, {', '.join(step.set)}", dict.fromkeys(PUBLISHED_COLUMNS))
+            if absent := [column for column in needed if column not in columns]:
+                return Plan(name, description, obstacle=f"The data has no {' or '.join(absent)}.")
+            if barred := [column for column in step.set if column in refused]:
+                return Plan(name, description, obstacle=f"{barred[0]} is not allowed as a feature.")
+            if step is built_in and _has_usual_types(frame, needed):
+                continue
+        _check(frame, step, f"{place}.{step.name}")
     require_columns(frame, scenario.downstream or (), f"{place}.{name}.downstream")
 
     levers = list(dict.fromkeys(column for step in steps for column in step.set))
-    downstream = set(scenario.downstream or ())
-    for step in steps:
-        causes = step.set if step.downstream is None else step.downstream
-        downstream |= {*causes, *_consequences(causes, columns)}
+    causes = [*(scenario.downstream or ())]
+    causes += [c for step in steps for c in (step.set if step.downstream is None else step.downstream)]
+    recomputed, downstream = _touched(levers, {*causes, *_consequences(causes, columns)}, derived, columns)
+    conditions = columns_used(", ".join(step.when for step in steps), columns)
+    return Plan(name, description, variants, levers, recomputed, downstream, conditions)
+
+
+def _touched(
+    levers: list[str], effects: set[str], derived: Mapping[str, str], columns: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The derived columns to work out again from the levers, and the columns to leave free."""
     # A derived lever's sources record the same fact, and would contradict it.
-    for column, sql in reversed(list(derived.items())):
-        if column in levers:
-            downstream |= set(columns_used(sql, columns))
+    sources = {source for name in levers for source in columns_used(derived.get(name, ""), columns)}
     recomputed = _made_from(levers, derived)
-    downstream = (downstream - {*levers, *recomputed}).union(_made_from(downstream - set(levers), derived))
-    conditions = columns_used(" ".join(step.when for step in steps), columns)
-    recomputed = {column: sql for column, sql in recomputed.items() if column not in downstream}
-    return Plan(name, description, variants, levers, recomputed, sorted(downstream - set(levers)), conditions)
+    free = (effects | sources) - {*levers, *recomputed}
+    free = free.union(_made_from(free, derived)) - set(levers)
+    return {name: sql for name, sql in recomputed.items() if name not in free}, sorted(free)
 
 
 def _variants(name: str, known: Mapping[str, Scenario], within: tuple[str, ...], place: str) -> list[Variant]:
@@ -203,13 +224,8 @@ def _consequences(causes: Iterable[str], columns: Iterable[str]) -> list[str]:
     def matches(name: str, patterns: Iterable[str]) -> bool:
         return any(fnmatch(name.lower(), pattern) for pattern in patterns)
 
-    effects = [
-        effect
-        for cause in causes
-        for key, found in CONSEQUENCES.items()
-        if matches(cause, key)
-        for effect in found
-    ]
+    keys = [key for cause in causes for key in CONSEQUENCES if matches(cause, key)]
+    effects = [pattern for key in keys for pattern in CONSEQUENCES[key]]
     return [name for name in columns if matches(name, effects)]
 
 

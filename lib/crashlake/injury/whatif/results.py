@@ -15,7 +15,7 @@ from crashlake.injury.whatif.tally import WhatIfModel
 from crashlake.learning.encoding import Floats
 from crashlake.learning.shards import Sums
 
-CAVEAT = "These are model-based associations among people who crashed; crashes prevented or caused are not counted."
+CAVEAT = "These are model-based associations among people who crashed, and leave out any crashes prevented."
 MAX_UNSUPPORTED_SHARE = 0.05
 ESTIMATED = ("estimated", "partly_supported")
 
@@ -46,7 +46,7 @@ class Results:
                 scenario=plan.name, by_column=groups[group][0], by_value=groups[group][1]
             )
             for plan in self._plans
-            for group in np.flatnonzero(self._sums["baseline"].sum(axis=1))
+            for group in np.flatnonzero(self._sums["baseline"].sum(axis=1)).tolist()
         )
         columns = [column.name for column in WHATIF_RESULTS.columns]
         counts = counts.reindex(columns=[*columns, "by_column", "by_value"])
@@ -144,7 +144,7 @@ class Results:
             return row
         counts = self._counts(plan, 0).set_index("severity")
         if "K" in classes:
-            change, low, high = counts.loc["K", ["change", "change_low", "change_high"]]
+            change, low, high = counts[["change", "change_low", "change_high"]].to_numpy(float)[0]
             row |= {"deaths_avoided": -change, "deaths_avoided_low": -high, "deaths_avoided_high": -low}
         prices = pd.Series(costs.per_person_usd)[classes].to_numpy(float)
         saved = -prices @ counts.loc[classes, "change"]

@@ -90,7 +90,7 @@ def fit_stages(
             w @ np.logaddexp(0, np.where(passes, -z, z))
             for (_, passes, w), z in zip(data, logits, strict=True)
         )
-        return sum(losses) + flat @ penalty @ flat / 2, logits
+        return float(sum(losses) + flat @ penalty @ flat / 2), logits
 
     flat = np.zeros(stages * width) if start is None else start.ravel()
     loss, logits = objective(flat)
@@ -106,7 +106,7 @@ def fit_stages(
         step = cho_solve(factor, gradient)
         if gradient @ step < _TOLERANCE * (1 + loss / 1000):
             spread = outcomes.score_deviations(matrix, residuals)
-            # The penalty's term stands for what shrinkage may hide, and keeps an interval wide where data is thin.
+            # The penalty stands for what shrinkage may hide, and keeps an interval wide where data is thin.
             half = cho_solve(factor, spread.T @ spread + penalty)
             return StageFit((flat + step).reshape(stages, width), cho_solve(factor, half.T))
         while (trial := objective(flat + step))[0] > loss and np.abs(step).max() > 1e-8:

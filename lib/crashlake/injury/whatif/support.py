@@ -56,13 +56,14 @@ class Support:
             return cls(column, columns, tree, True, counts >= least)
         return cls(column, columns, tree, False, _ranges(values, leaves, len(tree.left), least))
 
-    def covers(self, encoded: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """For rows that have their new values. A null or a label that was never seen is not covered."""
-        allowed = self.allowed[self.tree.leaves(_inputs(encoded, self.others))[:, 0]]
-        values = encoded[:, self.lever]
+    def covers(self, before: NDArray[np.float32], after: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Whether each row may make its move. A null, or a label that was never seen, is out of reach."""
+        allowed = self.allowed[self.tree.leaves(_inputs(after, self.others))[:, 0]]
+        old, new = before[:, self.lever], after[:, self.lever]
+        stays = (old == new) | (np.isnan(old) & np.isnan(new))
         if self.is_categorical:
-            return ~np.isnan(values) & allowed[np.arange(len(values)), np.nan_to_num(values).astype(int)]
-        return (allowed[:, 0] <= values) & (values <= allowed[:, 1])
+            return stays | (~np.isnan(new) & allowed[np.arange(len(new)), np.nan_to_num(new).astype(int)])
+        return stays | ((allowed[:, 0] <= new) & (new <= allowed[:, 1]))
 
     def chief_divider(self, encoder: Encoder) -> str | None:
         """The feature that best tells the lever's values apart."""
@@ -78,7 +79,7 @@ def _inputs(encoded: NDArray[np.float32], columns: list[int]) -> NDArray[np.floa
 
 
 def _ranges(values: NDArray[np.float32], leaves: NDArray[np.int64], nodes: int, least: int) -> Floats:
-    def inner(group: NDArray[np.float32]) -> Floats:
+    def inner(group: NDArray[np.float32]) -> NDArray[np.floating]:
         if not least:
             return np.array([-np.inf, np.inf])
         return np.sort(group)[[least - 1, -least]] if len(group) >= least else np.array([np.inf, -np.inf])

@@ -1,6 +1,6 @@
 """Score people under every scenario, and add up what the results need. Only sums leave the executors."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,8 @@ from crashlake.injury.whatif.stages import class_probabilities, class_slopes
 from crashlake.injury.whatif.survey import Survey
 from crashlake.learning.encoding import Encoder, Floats, numbers
 from crashlake.learning.shards import Sums
+from crashlake.learning.totals import add_up
 from crashlake.learning.weights import WEIGHT
-
-_CHUNK_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -54,31 +53,33 @@ class WhatIfModel:
 
     def tally(self, table: pa.Table) -> Sums:
         """Sums by group. A scenario's are named `<its position>.<sum>`, and are absent if nobody changed."""
-        sums: Sums = defaultdict(lambda: np.zeros(()))
-        for start in range(0, len(table), _CHUNK_ROWS):
-            self._add(table.slice(start, _CHUNK_ROWS), sums)
-        return dict(sums)
+        return add_up(self._parts(table))
 
-    def _add(self, table: pa.Table, sums: Sums) -> None:
+    def _parts(self, table: pa.Table) -> Iterator[tuple[str, Floats]]:
         risk, members = self.design.risk(table), self.groups.members(table)
         before = self.design.matrix(table, risk).astype(float)
         baseline = class_probabilities(self.baseline.logits(before))
-        sums["baseline"] = sums["baseline"] + members.T @ baseline
-        sums["labels"] = sums["labels"] + members.T @ _most_likely(baseline)
+        yield "baseline", members.T @ baseline
+        yield "labels", members.T @ _most_likely(baseline)
         for position, effect in enumerate(self.effects):
             for number, variant in enumerate(effect.plan.variants):
                 rows, changed = effect.plan.apply(table, number)
                 if len(rows):
                     after = self.design.matrix(changed, risk[rows]).astype(float)
-                    parts = self._changes(effect, changed, before[rows], after, members[rows] * variant.share)
-                    for name, values in parts.items():
-                        sums[f"{position}.{name}"] = sums[f"{position}.{name}"] + values
+                    people = (table.take(rows), changed)
+                    parts = self._changes(effect, people, before[rows], after, members[rows] * variant.share)
+                    yield from ((f"{position}.{name}", values) for name, values in parts.items())
 
     def _changes(
-        self, effect: Effect, changed: pa.Table, before: Floats, after: Floats, members: csr_matrix
+        self,
+        effect: Effect,
+        people: tuple[pa.Table, pa.Table],
+        before: Floats,
+        after: Floats,
+        members: csr_matrix,
     ) -> Sums:
-        encoded = self.design.basis.encoder.matrix(changed)
-        is_supported = np.all([support.covers(encoded) for support in effect.supports], axis=0)
+        encoded = [self.design.basis.encoder.matrix(rows) for rows in people]
+        is_supported = np.all([support.covers(*encoded) for support in effect.supports], axis=0)
         moved, unmoved = (
             members.multiply(chosen[:, None]).T.tocsr() for chosen in (is_supported, ~is_supported)
         )
@@ -98,7 +99,7 @@ class WhatIfModel:
             "gradient": gradients(new, new_logits, moved) - gradients(old, old_logits, moved),
         }
         if self.survey.is_sample:
-            units = self.survey.positions(changed)
+            units = self.survey.positions(people[0])
             by_unit = [self.survey.totals(units[row.indices], row.data, change[row.indices]) for row in moved]
             parts["unit_change"] = np.array(by_unit)
         return parts

@@ -1,0 +1,114 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from crashlake.injury.narratives import MASK_REACH, OUTCOME_WORDS, Reader
+from crashlake.injury.terms import Vocabulary, WordVectors, telling_words
+from tests.injury import planted
+
+MASKED = Reader("narrative", "vehicle_number", OUTCOME_WORDS)
+UNMASKED = Reader("narrative", "vehicle_number", [])
+
+
+def read(texts, reader=MASKED, vehicles=None):
+    table = pa.table(
+        {"narrative": pa.array(texts, pa.string()), "vehicle_number": vehicles or [1] * len(texts)}
+    )
+    corpus = reader.read(table, as_occupant=vehicles is not None)
+    words = np.array(corpus.lexicon, object)[corpus.words]
+    return [" ".join(words[corpus.documents == document]) for document in corpus.document_of_row]
+
+
+@pytest.fixture(scope="module")
+def people():
+    return pa.Table.from_pandas(planted.records(planted.draw(1500, 0), with_narratives=True))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "The driver was PRONOUNCED DEAD at the scene",
+        "The county coroner arrived",
+        "She was air-lifted to the university",
+        "He was taken by Air\r\nEvac",
+        "No injuries were reported",
+        "It appeared life-threatening",
+    ],
+)
+def test_a_statement_of_the_outcome_goes_with_its_sentence(statement):
+    assert read([f"Car hit tree. {statement}. Road was wet"]) == ["car hit tree road was wet"]
+
+
+def test_lookalikes_are_not_masked():
+    assert read(["At the dead end, with expired tags", "Fresh paint in transport"]) == [
+        "at the deadend with expiredtags",
+        "fresh paint in transport",
+    ]
+
+
+def test_an_unpunctuated_narrative_loses_only_the_words_nearby():
+    (kept,) = read(["before " * 20 + "died " + "after " * 20])
+    assert kept.split() == ["before"] * (20 - MASK_REACH) + ["after"] * (20 - MASK_REACH)
+
+
+def test_the_studys_words_are_text_and_not_patterns():
+    reader = Reader("narrative", None, ["(signal) nine", "stat*", "[", "Décédé"])
+    assert read(["Signal nine called. Statcare came. Signal ten. Il est décédé"], reader) == ["signal ten"]
+
+
+def test_every_spelling_of_a_vehicle_is_own_or_other():
+    text = "V1 hit Unit #2. Vehicle two's door hit veh. 1 at 3.5 mph on I-65"
+    assert read([text, text], vehicles=[1, 2]) == [
+        "vehicle_own hit vehicle_other vehicle_other door hit vehicle_own at mph on",
+        "vehicle_other hit vehicle_own vehicle_own door hit vehicle_other at mph on",
+    ]
+
+
+def test_absent_narratives_are_empty():
+    assert read([None, "", "12 ...", "word"], vehicles=[1, None, 2, 1]) == ["", "", "", "word"]
+    assert read([None]) == [""]
+
+
+def test_tfidf_follows_the_published_formula(people):
+    vocabulary = Vocabulary.fit(people, UNMASKED, 300)
+    texts = read(people["narrative"].to_pylist(), UNMASKED)
+    counter = CountVectorizer(vocabulary=vocabulary.terms, analyzer=str.split)
+    documents = counter.transform(
+        list(dict(zip(people["narrative"].to_pylist(), texts, strict=True)).values())
+    )
+    idf = np.log(documents.shape[0] / (1 + documents.getnnz(axis=0))) + 1
+    expected = normalize(counter.transform(texts).toarray() * idf)
+    assert len(vocabulary.terms) == 300
+    np.testing.assert_allclose(vocabulary.transform(people).toarray(), expected, atol=1e-6)
+
+
+def test_a_sentence_belongs_to_the_first_vehicle_that_it_names():
+    texts = [f"V1 crushed V2. V2 stopped. {'pad' * n}" for n in range(1, 6)]
+    table = pa.table({"narrative": texts * 2, "vehicle_number": [1] * 5 + [2] * 5})
+    vocabulary = Vocabulary.fit(table, MASKED, 100, as_occupant=True)
+    first, *_, second = (set(np.array(vocabulary.terms)[row.indices]) for row in vocabulary.transform(table))
+    assert {"own:crushed", "vehicle_own crushed"} <= first - second
+    assert {"own:stopped", "crushed vehicle_own"} <= second - first
+    assert "vehicle_other vehicle_other" not in vocabulary.terms
+
+
+def test_a_narrative_is_the_mean_of_its_word_vectors(people):
+    vectors = WordVectors.fit(people, Vocabulary.fit(people, MASKED, 300), seed=0)
+    table = pa.table({"narrative": ["struck struck rear unheardof", None]})
+    of = dict(zip(vectors.vocabulary.terms, vectors.vectors, strict=True))
+    expected = [(2 * of["struck"] + of["rear"]) / 3, np.zeros(100)]
+    np.testing.assert_allclose(vectors.transform(table).toarray(), expected, atol=1e-6)
+
+
+def test_telling_words_name_causes_and_not_outcomes(people):
+    is_hurt = np.asarray(people["severity"]) != "O"
+
+    def top(reader):
+        words = telling_words(people, Vocabulary.fit(people, reader, 1000), is_hurt)
+        return set(words.nlargest(25, "z_score")["word"])
+
+    assert {"complained", "pain"} <= top(UNMASKED)
+    assert not top(MASKED) & {"complained", "pain", "refused", "cuts", "neck"}
+    assert {"crushed", "apart"} <= top(MASKED)

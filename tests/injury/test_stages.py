@@ -1,0 +1,84 @@
+"""The what-if regression and its variance, against statsmodels and the definitions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.sparse import csr_matrix
+
+from crashlake.injury.whatif.analysis import _thinning
+from crashlake.injury.whatif.stages import Outcomes, class_probabilities, fit_stages
+from crashlake.injury.whatif.survey import Survey, _pool_lonely
+from crashlake.injury.whatif.tally import gradients
+
+
+def survey(strata):
+    return Survey(list(map(str, range(len(strata)))), np.array(strata), True)
+
+
+def test_without_a_prior_each_stage_is_a_weighted_logit_with_clustered_errors():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(4000), rng.normal(size=(4000, 2))]
+    chances = class_probabilities(X @ np.array([[0, 1, -0.5], [-0.5, 0.3, 0.4]]).T)
+    labels = (rng.random((4000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    order = np.argsort(-labels)
+    X, labels, weights, units = X[order], labels[order], rng.lognormal(size=4000), rng.integers(40, size=4000)
+    fit = fit_stages(
+        X.astype(np.float32), Outcomes(labels, weights, units, survey([0] * 40), 2), np.full((3, 2), 1e3)
+    )
+
+    for stage, errors in enumerate(np.sqrt(fit.covariance.diagonal()).reshape(2, 3)):
+        at = labels >= stage
+        logit = sm.GLM(labels[at] > stage, X[at], sm.families.Binomial(), var_weights=weights[at])
+        reference = logit.fit()
+        scores = pd.DataFrame(logit.score_obs(reference.params)).groupby(units[at]).sum().to_numpy()
+        bread = np.linalg.inv(logit.hessian(reference.params))
+        assert fit.coefficients[stage] == pytest.approx(reference.params, abs=1e-4)
+        assert errors == pytest.approx(
+            np.sqrt(np.diag(bread @ scores.T @ scores @ bread) * 40 / 39), rel=0.02
+        )
+
+
+def test_a_column_with_no_data_keeps_its_prior_uncertainty():
+    labels = np.repeat([1, 0], 200)
+    X = np.c_[np.ones(400), np.zeros(400)].astype(np.float32)
+    outcomes = Outcomes(labels, np.ones(400), np.arange(400) % 20, survey([0] * 20), 1)
+    assert fit_stages(X, outcomes, np.array([[10, 10], [2, 0.5]])).covariance[1, 1] == pytest.approx(4.25)
+
+
+def test_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    X, coefficients, members = rng.normal(size=(50, 4)), rng.normal(size=(3, 4)), rng.random((2, 50))
+
+    def counts(flat):
+        return members @ class_probabilities(X @ flat.reshape(3, 4).T)
+
+    flat = coefficients.ravel()
+    numeric = np.stack(
+        [(counts(flat + step) - counts(flat - step)) / 2e-6 for step in 1e-6 * np.eye(12)], axis=1
+    )
+    np.testing.assert_allclose(gradients(X, X @ coefficients.T, csr_matrix(members)), numeric, atol=1e-6)
+
+
+def test_deviations_give_the_stratified_jackknife():
+    strata, totals = np.array([0, 0, 1, 1, 1]), np.array([3.0, 7, 1, 4, 10])
+    variance = 0
+    for unit, stratum in enumerate(strata):
+        size = (strata == stratum).sum()
+        weights = np.where(strata == stratum, size / (size - 1), 1) * (np.arange(5) != unit)
+        variance += (size - 1) / size * (weights @ totals - totals.sum()) ** 2
+    assert (survey(strata).deviations(totals[:, None]) ** 2).sum() == pytest.approx(variance)
+
+
+@pytest.mark.parametrize(
+    ("strata", "pooled"),
+    [("aabb", [0, 0, 1, 1]), ("aabbc", [0, 0, 1, 1, 0]), ("aabc", [0, 0, 1, 1]), ("ab", [0, 0])],
+)
+def test_no_stratum_is_left_with_one_unit(strata, pooled):
+    assert _pool_lonely(pd.Series(list(strata))).tolist() == pooled
+
+
+def test_thinning_spares_the_rare_classes():
+    sizes = pd.Series([9000, 700, 250, 50])
+    assert (sizes * _thinning(sizes, 1000)).tolist() == pytest.approx([350, 350, 250, 50])
+    assert (_thinning(sizes, 10_000) == 1).all()

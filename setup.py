@@ -3,5 +3,5 @@ from setuptools import find_packages, setup
 setup(
     package_dir={"": "lib"},
     packages=find_packages("lib"),
-    package_data={"": ["py.typed", "*.pyi", "*.yml", "*.csv", "*.html", "*/*.yml", "*/*.csv"]},
+    package_data={"": ["py.typed", "*.pyi", "*.yml", "*/*.yml", "*/*.html", "*/*.css", "*/*.js"]},
 )

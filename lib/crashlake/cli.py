@@ -30,6 +30,7 @@ Where = Annotated[str | None, typer.Option(help="A folder, a cloud address or ca
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A table; `status` lists them.")]
 Condition = Annotated[str | None, typer.Option(help="Only rows that meet this Spark SQL condition.")]
+RunId = Annotated[str | None, typer.Option("--run", help="As it was after this run; `runs` has their ids.")]
 Order = Annotated[str | None, typer.Option(help="Columns to sort by, as in 'excess desc'.")]
 
 
@@ -41,6 +42,7 @@ def run(
     warehouse: Where = None,
     changes: Changes = None,
     force: Annotated[bool, typer.Option("--force", help="Run jobs even if nothing changed.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would run, and why.")] = False,
 ) -> None:
     """Run a study's jobs, skipping those whose inputs, settings and code have not changed."""
     loaded = _study(study, data, warehouse, changes)
@@ -48,7 +50,7 @@ def run(
     _require_spark()
     from crashlake.jobs.terminal import run_in_terminal
 
-    run_in_terminal(console, loaded, jobs or (), force)
+    run_in_terminal(console, loaded, jobs or (), force, dry_run)
 
 
 @app.command()
@@ -93,11 +95,12 @@ def show(
     warehouse: Where = None,
     where: Condition = None,
     order_by: Order = None,
+    run_id: RunId = None,
     columns: Annotated[str | None, typer.Option(help="Only these columns, separated by commas.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most rows to print.")] = 20,
 ) -> None:
     """Print the first rows of a table."""
-    results = _results(study, warehouse)
+    results = _results(study, warehouse, run_id)
     from crashlake.jobs.export import select_table
     from crashlake.jobs.terminal import describe_rows
 
@@ -108,13 +111,14 @@ def show(
 def export(
     study: StudyFile,
     table: TableName,
-    output: Annotated[Path, typer.Argument(help="A .csv, .parquet or .geojson file.")],
+    output: Annotated[Path, typer.Argument(help="A .csv, .xlsx, .parquet or .geojson file.")],
     warehouse: Where = None,
     where: Condition = None,
     order_by: Order = None,
+    run_id: RunId = None,
 ) -> None:
     """Write a table to a file."""
-    results = _results(study, warehouse)
+    results = _results(study, warehouse, run_id)
     from crashlake.jobs.export import export_table, select_table
 
     rows = export_table(select_table(results, table, where, order_by), output)
@@ -192,12 +196,12 @@ def _study(path: Path, data: str | None, warehouse: str | None, changes: Sequenc
     return load_study(path, data, warehouse, changes or ())
 
 
-def _results(study: Path, warehouse: str | None) -> "Results":
+def _results(study: Path, warehouse: str | None, run_id: str | None = None) -> "Results":
     loaded = _study(study, None, warehouse, None)
     _require_spark()
     from crashlake.jobs.runner import open_results
 
-    return open_results(loaded)
+    return open_results(loaded, run_id=run_id)
 
 
 def _require_spark() -> None:
@@ -226,5 +230,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def launch(*jobs: str) -> None:
-    """What a spark-submit launcher calls: `crashlake run` with the launcher's arguments, for `jobs` or for all."""
+    """For spark-submit: `crashlake run` with the launcher's arguments, for `jobs` or else for all."""
     main(["run", *sys.argv[1:], *jobs])

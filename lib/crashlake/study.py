@@ -14,6 +14,7 @@ from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.settings import DEFAULT_KEEP_DAYS, JobSettings, Settings, as_list
 from crashlake.lake.yaml_file import parse_yaml, validate
 from crashlake.nonparametric.settings import KernelSettings
+from crashlake.report.settings import ReportSettings
 from crashlake.roads.settings import LocateSettings, ScreenSettings
 from crashlake.sources.settings import IngestSettings, Source
 
@@ -27,6 +28,7 @@ JOBS = (
     "kernel_severity",
     "carrier_matrix",
     "carrier_irt",
+    "report",
 )
 """In the order that they run."""
 
@@ -46,6 +48,12 @@ class Study(Settings):
     """A folder, a cloud address or `catalog.schema`. `--warehouse` wins."""
     keep_days: int = Field(DEFAULT_KEEP_DAYS, ge=7)
     """How long the tables of earlier runs stay readable."""
+    refit_days: float = Field(0, ge=0)
+    """While its last fit is younger than this, a model only scores changed data. 0 refits every time."""
+    min_kept_share: float = Field(0.4, ge=0, le=1)
+    """A run stops if a source table's rows fall below this share of the last run's. `--force` overrides it."""
+    simulated: bool = False
+    """Label the results as simulated. Files from `crashlake simulate` are known without it."""
     sources: Annotated[tuple[Source, ...], BeforeValidator(as_list), Field(min_length=1)]
     """The files to load."""
     locate: Uses[LocateSettings] = ()
@@ -64,6 +72,8 @@ class Study(Settings):
     """Count inspections and violations by carrier, and compute SMS measures."""
     carrier_irt: Uses[IrtSettings] = ()
     """Score and rank carriers."""
+    report: Uses[ReportSettings] = ()
+    """Write the findings as one HTML file."""
 
     @model_validator(mode="after")
     def _uses_have_their_own_names(self) -> Self:
@@ -75,11 +85,18 @@ class Study(Settings):
 
     @property
     def ingest(self) -> IngestSettings:
-        return IngestSettings(data=self.data or ".", sources=self.sources)
+        return IngestSettings(
+            data=self.data or ".",
+            sources=self.sources,
+            simulated=self.simulated,
+            min_kept_share=self.min_kept_share,
+        )
 
     def sections(self, only: Sequence[str] = ()) -> Iterator[tuple[str, JobSettings]]:
         """Each job with its settings, in running order."""
         uses = {job: as_list(getattr(self, job)) for job in JOBS}
+        reports = self.report or [ReportSettings()] * ("report" in only)
+        uses["report"] = [each.model_copy(update={"title": each.title or self.title}) for each in reports]
         for job in only:
             if job not in JOBS:
                 raise unknown_name("job", job, JOBS, "The command")

@@ -1,7 +1,7 @@
 """What a job is handed: its settings, the published tables, and somewhere to put its results."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -13,22 +13,23 @@ from pyspark.sql import functions as F
 from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.frames import to_spark
 from crashlake.lake.rows import filter_counts, select_rows
-from crashlake.lake.runs import RunLog
+from crashlake.lake.runs import Run, RunLog
 from crashlake.lake.settings import JobSettings, Rows
 from crashlake.lake.table import Table
 from crashlake.lake.tables import MODELS, PARTITIONED_BY_JOB, RUNS
 from crashlake.lake.warehouse import Warehouse
 
 SettingsType = TypeVar("SettingsType", bound=JobSettings, covariant=True)
+_MOST_APPENDS_IN_A_ROW = 30
 
 
 class Results:
-    """A warehouse's tables as the last successful runs published them."""
+    """A warehouse's tables as the last successful runs, up to any given `run_id`, published them."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(self, warehouse: Warehouse, run_id: str | None = None) -> None:
         self.warehouse = warehouse
         self.spark = warehouse.spark
-        self.log = RunLog(warehouse)
+        self.log = RunLog(warehouse, run_id)
         self._frames: dict[tuple[str, int], DataFrame] = {}
 
     @property
@@ -87,7 +88,7 @@ class Tables(Protocol):
 
     def read(self, name: str) -> DataFrame: ...
 
-    def write(self, table: Table, frame: DataFrame, *, is_unique: bool) -> None: ...
+    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, appends: bool) -> None: ...
 
 
 class Job(Generic[SettingsType]):
@@ -99,15 +100,20 @@ class Job(Generic[SettingsType]):
         settings: SettingsType,
         results: Results,
         tables: Tables,
-        progress: Callable[[str], None],
+        last_run: Run | None = None,
+        is_forced: bool = False,
     ) -> None:
-        self.kind = kind
         self.name = job_name(kind, settings)
         self.settings = settings
         self.results = results
         self.spark: SparkSession = results.spark
-        self.progress = progress
+        self.last_run = last_run
+        """The published run, if it had the same settings and code and so can be built upon."""
+        self.is_forced = is_forced
+        self.progress: Callable[[str], None] = lambda doing: None
         self.inputs: set[str] = set()
+        self.carried: set[str] = set()
+        self.appended_files: dict[str, list[str]] = {}
         self.messages: list[str] = []
         self.metrics: list[tuple[str, str, str, str, float | None]] = []
         self.models: list[tuple[str, str, str, bytes]] = []
@@ -147,11 +153,38 @@ class Job(Generic[SettingsType]):
                 )
                 is_unique = not keys.duplicated().any()
             rows = to_spark(self.spark, rows).coalesce(1) if len(rows) else table.empty(self.spark)
-        self._tables.write(table.prefixed(self.settings.name), table.conform(rows), is_unique=is_unique)
+        self._tables.write(self._own(table), table.conform(rows), is_unique=is_unique, appends=False)
+
+    def new_rows(self, table: Table) -> DataFrame | None:
+        """The rows appended to `table` since this job's last run, if no other input changed; else None."""
+        name, log = self._resolve(table), self.results.log
+        if not self.last_run or not all(map(self._may_append, self.last_run.output_versions)):
+            return None
+        then = self.last_run.input_versions
+        if [other for other, version in log.versions_of(then).items() if version != then[other]] != [name]:
+            return None
+        if not (appends := log.appends_since(name, then[name])):
+            return None
+        self.inputs |= set(then)
+        return self.read(table).where(
+            F.col("source_file").isin([file for files in appends for file in files])
+        )
+
+    def may_append(self, table: Table) -> bool:
+        return self._may_append(self._own(table).name)
+
+    def append(self, table: Table, rows: DataFrame, source_files: Sequence[str] = ()) -> None:
+        """Start adding rows, whose keys the job vouches are new, to what it last published."""
+        self.appended_files[self._own(table).name] = list(source_files)
+        self._tables.write(self._own(table), table.conform(rows), is_unique=True, appends=True)
+
+    def carry_over(self, *tables: Table | str) -> None:
+        """Publish these as they were after the last run, unless the job writes them."""
+        self.carried |= {table if isinstance(table, str) else self._own(table).name for table in tables}
 
     def previous(self, table: Table) -> DataFrame | None:
         """What this job last published as `table`."""
-        own = table.prefixed(self.settings.name)
+        own = self._own(table)
         return self.results.read(own) if self.results.has(own) else None
 
     def previous_model(self, name: str) -> bytes | None:
@@ -166,6 +199,13 @@ class Job(Generic[SettingsType]):
     def say(self, sentence: str) -> None:
         """Add to the closing summary, which `runs` also keeps."""
         self.messages.append(sentence)
+
+    def _own(self, table: Table) -> Table:
+        return table.prefixed(self.settings.name)
+
+    def _may_append(self, name: str) -> bool:
+        """Every append leaves small files, so now and then a table is written whole, which compacts it."""
+        return self.results.log.appends_in_a_row(name) < _MOST_APPENDS_IN_A_ROW
 
     def _resolve(self, table: Table | str) -> str:
         own = f"{self.settings.name}_{_name(table)}"

@@ -1,4 +1,4 @@
-"""Take a table out of the warehouse: chosen rows and columns, as CSV, Parquet or GeoJSON."""
+"""Take a table out of the warehouse: chosen rows and columns, as CSV, Excel, Parquet or GeoJSON."""
 
 import json
 import re
@@ -19,6 +19,7 @@ from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 
 MOST_ROWS = 10_000_000
+_MOST_ROWS_IN_A_SHEET = 1_048_575
 
 
 def select_table(
@@ -50,14 +51,19 @@ def select_table(
 
 def export_table(frame: DataFrame, path: Path) -> int:
     """Write `frame` in the format that the path's ending names, and return the count of rows."""
-    writers = {".csv": _write_csv, ".parquet": pq.write_table, ".geojson": _write_geojson}
+    writers = {
+        ".csv": _write_csv,
+        ".xlsx": _write_excel,
+        ".parquet": pq.write_table,
+        ".geojson": _write_geojson,
+    }
     suffix = path.suffix.lower()
     if suffix not in writers:
         raise unknown_name("file ending", suffix, writers, str(path))
     if suffix == ".geojson" and "geometry" not in frame.columns:
         raise CrashlakeError("This table has no geometry column. Export it as .csv instead.")
-    if frame.count() > MOST_ROWS:
-        raise CrashlakeError(f"That is over {MOST_ROWS:,} rows. Use --where, or read the Delta table itself.")
+    if frame.count() > (most := _MOST_ROWS_IN_A_SHEET if suffix == ".xlsx" else MOST_ROWS):
+        raise CrashlakeError(f"That is over {most:,} rows. Use --where, or read the Delta table itself.")
     rows = to_arrow(frame)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -90,6 +96,28 @@ def _write_csv(rows: pa.Table, path: Path) -> None:
         for column in rows.columns
     ]
     pyarrow.csv.write_csv(pa.table(columns, rows.column_names), path)
+
+
+def _write_excel(rows: pa.Table, path: Path) -> None:
+    import xlsxwriter
+
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+        "remove_timezone": True,
+        "default_date_format": "yyyy-mm-dd",
+        "constant_memory": True,
+    }
+    rows = _flat(rows)
+    with xlsxwriter.Workbook(path, options) as workbook:
+        sheet = workbook.add_worksheet()
+        # Its generic writer takes {=...} for an array formula whatever the options say.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, rows.column_names, workbook.add_format({"bold": True}))
+        for number, row in enumerate(zip(*rows.to_pydict().values(), strict=True), 1):
+            sheet.write_row(number, 0, row)
 
 
 def _write_geojson(rows: pa.Table, path: Path) -> None:

@@ -1,32 +1,26 @@
-"""Run a study: rehearse every job on empty tables, then run those whose results are out of date."""
+"""Run the jobs of a study whose results are out of date, and publish each as it ends."""
 
-import hashlib
-import json
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cache
-from importlib import import_module
-from importlib.resources import files
-from importlib.resources.abc import Traversable
-from types import ModuleType
+from datetime import datetime, timedelta
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
-from crashlake.jobs.context import Job, Results, job_name
+from crashlake.jobs.context import Job, Results
+from crashlake.jobs.planning import Step, code_digest, plan
 from crashlake.jobs.publication import Publication
-from crashlake.lake.errors import CrashlakeError, root_cause
+from crashlake.lake.errors import CrashlakeError, root_cause, without_secrets
 from crashlake.lake.frames import release_kept
 from crashlake.lake.runs import FAILED, SUCCEEDED, Run
 from crashlake.lake.session import start_session
-from crashlake.lake.settings import JobSettings
-from crashlake.lake.table import Table
+from crashlake.lake.upkeep import keep_up
 from crashlake.lake.warehouse import Warehouse
 from crashlake.study import Study
 
-UP_TO_DATE, BLOCKED = "up to date", "blocked"
+UP_TO_DATE, BLOCKED, WOULD_RUN = "up to date", "blocked", "would run"
 Progress = Callable[[str, str], None]
 """Called with a job's name and what it is doing."""
 
@@ -40,28 +34,9 @@ class Outcome:
     error: Exception | None = None
 
 
-@dataclass
-class _Step:
-    kind: str
-    settings: JobSettings
-    reads: set[str] = field(default_factory=set)
-    writes: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        self.name = job_name(self.kind, self.settings)
-        described = json.dumps(
-            [_code_digest(), self.settings.model_dump_json(), self.settings.outside_inputs()]
-        )
-        self.fingerprint = hashlib.sha256(described.encode()).hexdigest()
-
-    @property
-    def module(self) -> ModuleType:
-        return import_module(f"crashlake.jobs.{self.kind}")
-
-
-def open_results(study: Study, spark: SparkSession | None = None) -> Results:
-    """The published tables of a study's warehouse."""
-    return Results(Warehouse(spark or start_session(), study.warehouse, study.keep_days))
+def open_results(study: Study, spark: SparkSession | None = None, run_id: str | None = None) -> Results:
+    """The published tables of a study's warehouse: the latest, or as they were after the run `run_id`."""
+    return Results(Warehouse(spark or start_session(), study.warehouse, study.keep_days), run_id)
 
 
 def run_study(
@@ -81,130 +56,96 @@ def run_jobs(
     *,
     spark: SparkSession | None = None,
     force: bool = False,
+    dry_run: bool = False,
     progress: Progress = lambda job, doing: None,
 ) -> Iterator[Outcome]:
     """Each job's outcome as it ends. A failure stops only the jobs that need its tables."""
-    steps = [_Step(kind, settings) for kind, settings in study.sections(jobs)]
+    steps = [Step(kind, settings) for kind, settings in study.sections(jobs)]
+    for step in steps:
+        step.outside_inputs  # noqa: B018  (a pattern that matches no file fails before Spark starts)
     progress("spark", "starting")
     warehouse = Warehouse(spark or start_session(_packages(study, jobs)), study.warehouse, study.keep_days)
-    with warehouse.writing():
+    with nullcontext() if dry_run else warehouse.writing():
         results = Results(warehouse)
         progress("study", "checking columns and expressions")
-        stale = _rehearse(steps, results, force)
-        run_id = uuid.uuid4().hex
-        unavailable: set[str] = set()
+        plan(steps, results, force)
+        attempt = _Attempt(study, results, force, progress)
         for step in steps:
-            if step.name not in stale:
-                yield Outcome(step.name, UP_TO_DATE, messages=results.log.published[step.name].messages)
-                continue
-            if missing := step.reads & unavailable:
-                outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {', '.join(sorted(missing))}."])
+            if dry_run and step.reason:
+                yield Outcome(step.name, WOULD_RUN, messages=[f"Because {step.reason}."])
             else:
-                outcome = _run(step, results, run_id, progress)
-            if outcome.status != SUCCEEDED:
-                unavailable |= step.writes
-            yield outcome
+                yield attempt.take(step)
+        if attempt.has_published and not attempt.unavailable:
+            keep_up(results.log, attempt.run_id)
 
 
 def _packages(study: Study, jobs: Sequence[str]) -> list[str]:
     return [package for _, settings in study.sections(jobs) for package in settings.spark_packages()]
 
 
-class _Rehearsal:
-    """Stands in for the warehouse with empty frames, which carry each job's columns to the next."""
+class _Attempt:
+    """One command's pass over its steps."""
 
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        self.planned: dict[str, Callable[[], DataFrame]] = {}
-        self.just_written: set[str] = set()
+    def __init__(self, study: Study, results: Results, force: bool, progress: Progress) -> None:
+        self.study, self.results, self.force, self.progress = study, results, force, progress
+        self.run_id = f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+        self.unavailable: set[str] = set()
+        self.has_published = False
 
-    @property
-    def names(self) -> list[str]:
-        return sorted({*self.planned, *self.results.names})
+    def take(self, step: Step) -> Outcome:
+        if missing := step.reads & self.unavailable:
+            outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {', '.join(sorted(missing))}."])
+        elif step.last_run and not self._has_new_inputs(step, step.last_run):
+            return Outcome(step.name, UP_TO_DATE, messages=step.last_run.messages)
+        else:
+            outcome = self._run(step)
+        if outcome.status != SUCCEEDED:
+            self.unavailable |= step.writes
+        return outcome
 
-    def read(self, name: str) -> DataFrame:
-        return self.planned[name]() if name in self.planned else self.results.read(name).limit(0)
+    def _has_new_inputs(self, step: Step, last: Run) -> bool:
+        """A table that might have changed may have been carried over after all."""
+        versions = self.results.log.versions_of(last.input_versions)
+        has_changed = last.outside_inputs != step.outside_inputs or last.input_versions != versions
+        return has_changed or step.is_stale_report(self.results)
 
-    def write(self, table: Table, frame: DataFrame, *, is_unique: bool) -> None:
-        self.planned[table.name] = lambda: frame
-        self.just_written.add(table.name)
+    def _run(self, step: Step) -> Outcome:
+        now, started, failure = datetime.now(), time.monotonic(), None
+        run = Run(self.run_id, step.name, SUCCEEDED, now, fitted_at=now, settings=step.settings.recorded())
+        run.code_digest, run.outside_inputs = code_digest(), step.outside_inputs
+        publication = Publication(self.results)
+        job = Job(step.kind, step.settings, self.results, publication, step.last_run, self.force)
+        job.progress = lambda doing: self.progress(step.name, doing)
+        try:
+            job.progress("starting")
+            if step.last_run and self._may_rescore(step, step.last_run):
+                job.carry_over(*step.last_run.output_versions)
+                job.inputs |= set(step.last_run.input_versions)
+                run.fitted_at = step.last_run.fitted_at
+                step.module.rescore(job)
+            else:
+                step.module.run(job)
+            job.progress("writing tables")
+            publication.finish(job, run)
+            self.has_published = True
+        except Exception as error:
+            publication.abandon()
+            failure = root_cause(error)
+            # Only our own messages are known to hold no personal data.
+            cause = (
+                str(failure)
+                if isinstance(failure, CrashlakeError)
+                else f"Unexpected {type(failure).__name__}."
+            )
+            run.status, run.messages = FAILED, [cause]
+        finally:
+            release_kept()
+        run.messages = [without_secrets(message) for message in run.messages]
+        run.input_versions = self.results.log.versions_of(job.inputs)
+        run.duration_s = time.monotonic() - started
+        self.results.log.record(run)
+        return Outcome(step.name, run.status, run.duration_s, run.messages, failure)
 
-    def declare(self, table: Table) -> None:
-        if table.name not in self.just_written:
-            self.planned[table.name] = lambda: table.empty(self.results.spark)
-            self.just_written.add(table.name)
-
-
-def _rehearse(steps: list[_Step], results: Results, force: bool) -> set[str]:
-    """Check the jobs that must run, note what each reads and writes, and return their names."""
-    rehearsal, stale = _Rehearsal(results), set()
-    for step in steps:
-        if not force and _is_current(step, results, set(rehearsal.planned)):
-            continue
-        rehearsal.just_written = step.writes
-        job = Job(step.kind, step.settings, results, rehearsal, lambda doing: None)
-        step.module.check(job)
-        for table in step.module.WRITES:
-            rehearsal.declare(table.prefixed(step.settings.name))
-        step.reads = job.inputs
-        stale.add(step.name)
-    return stale
-
-
-def _is_current(step: _Step, results: Results, changing: set[str]) -> bool:
-    last = results.log.published.get(step.name)
-    return (
-        last is not None
-        and last.fingerprint == step.fingerprint
-        and not changing & set(last.input_versions)
-        and last.input_versions == _versions(results, set(last.input_versions))
-    )
-
-
-def _versions(results: Results, tables: set[str]) -> dict[str, int]:
-    """-1 stands for a table that a job looked for and did without."""
-    published = results.log.versions
-    return {table: published.get(table, -1) for table in tables}
-
-
-def _run(step: _Step, results: Results, run_id: str, progress: Progress) -> Outcome:
-    run = Run(run_id, step.name, SUCCEEDED, datetime.now(), 0, step.settings.recorded(), step.fingerprint)
-    started, failure = time.monotonic(), None
-    publication = Publication(results)
-    job = Job(step.kind, step.settings, results, publication, lambda doing: progress(step.name, doing))
-    try:
-        job.progress("starting")
-        step.module.run(job)
-        job.progress("writing tables")
-        commits = publication.finish(job)
-        run.output_versions = {table: commit.version for table, commit in commits.items()}
-        run.row_counts = {table: commit.rows for table, commit in commits.items()}
-        run.messages = job.messages
-    except Exception as error:
-        publication.abandon()
-        failure = root_cause(error)
-        cause = (
-            str(failure) if isinstance(failure, CrashlakeError) else f"Unexpected {type(failure).__name__}."
-        )
-        run.status, run.messages = FAILED, [cause]
-    finally:
-        release_kept()
-    run.input_versions = _versions(results, job.inputs)
-    run.duration_s = time.monotonic() - started
-    results.log.record(run)
-    return Outcome(step.name, run.status, run.duration_s, run.messages, failure)
-
-
-@cache
-def _code_digest() -> str:
-    digest = hashlib.sha256()
-
-    def add(entry: Traversable) -> None:
-        if entry.is_file():
-            digest.update(entry.read_bytes())
-        elif entry.name != "__pycache__":
-            for child in sorted(entry.iterdir(), key=lambda child: child.name):
-                add(child)
-
-    add(files("crashlake"))
-    return digest.hexdigest()
+    def _may_rescore(self, step: Step, last: Run) -> bool:
+        is_recent = last.fitted_at and datetime.now() - last.fitted_at < timedelta(self.study.refit_days)
+        return bool(is_recent) and hasattr(step.module, "rescore")

@@ -11,17 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 from crashlake.jobs.context import Results
-from crashlake.jobs.runner import BLOCKED, UP_TO_DATE, Outcome, run_jobs
+from crashlake.jobs.runner import BLOCKED, UP_TO_DATE, WOULD_RUN, Outcome, run_jobs
 from crashlake.lake.errors import CrashlakeError, without_secrets
 from crashlake.lake.jars import cache_folder
 from crashlake.lake.runs import FAILED, SUCCEEDED
 from crashlake.study import Study
 
-_STYLES = {SUCCEEDED: "green", UP_TO_DATE: "dim", BLOCKED: "yellow", FAILED: "red"}
+_STYLES = {SUCCEEDED: "green", UP_TO_DATE: "dim", WOULD_RUN: "cyan", BLOCKED: "yellow", FAILED: "red"}
 _LONGEST_CELL = 60
 
 
-def run_in_terminal(console: Console, study: Study, jobs: Sequence[str], force: bool) -> None:
+def run_in_terminal(console: Console, study: Study, jobs: Sequence[str], force: bool, dry_run: bool) -> None:
     """Run with a progress line, and each job's summary as it ends. Raises if any job failed."""
     failed = []
     with console.status("") as status:
@@ -31,7 +31,7 @@ def run_in_terminal(console: Console, study: Study, jobs: Sequence[str], force: 
             if not console.is_terminal:
                 console.print(f"... {job}: {doing}", soft_wrap=True)
 
-        for outcome in run_jobs(study, jobs, force=force, progress=progress):
+        for outcome in run_jobs(study, jobs, force=force, dry_run=dry_run, progress=progress):
             console.print(
                 _headline(
                     outcome.job, outcome.status, f"{outcome.duration_s:.0f} s" if outcome.duration_s else ""
@@ -43,7 +43,8 @@ def run_in_terminal(console: Console, study: Study, jobs: Sequence[str], force: 
                 failed.append(outcome.job)
     if failed:
         raise CrashlakeError(f"{', '.join(failed)} failed, so the earlier results stand.")
-    console.print(without_secrets(f"The tables are in {study.warehouse}."), soft_wrap=True)
+    if not dry_run:
+        console.print(without_secrets(f"The tables are in {study.warehouse}."), soft_wrap=True)
 
 
 def _unexpected(outcome: Outcome) -> list[str]:
@@ -66,11 +67,11 @@ def describe_runs(results: Results) -> Iterator[RenderableType]:
     if not results.log.history:
         raise CrashlakeError(f"{results.warehouse.location} has no results. Run the study first.")
     for job, run in {run.job: run for run in results.log.history}.items():
-        yield _headline(job, run.status, f"{run.started_at:%Y-%m-%d %H:%M}, {run.duration_s:.0f} s")
+        yield _headline(job, run.status, f"run {run.run_id}, {run.duration_s:.0f} s")
         yield from (f"  {message}" for message in run.messages)
         if published := results.log.published.get(job):
             tables = ", ".join(f"{name} ({rows:,})" for name, rows in sorted(published.row_counts.items()))
-            yield f"  Tables{'' if published is run else f' of {published.started_at:%Y-%m-%d}'}: {tables}"
+            yield f"  Tables{'' if published is run else f' of run {published.run_id}'}: {tables}"
 
 
 def describe_rows(frame: DataFrame, limit: int, width: int) -> RenderableType:

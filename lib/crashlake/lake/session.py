@@ -39,15 +39,24 @@ def start_session(packages: Sequence[str] = ()) -> SparkSession:
     if spark := SparkSession.getActiveSession():
         return spark
     if "SPARK_REMOTE" in os.environ:
-        return SparkSession.builder.getOrCreate()
+        return _connected_session()
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _submitted_session(packages)
     return _local_session(packages)
 
 
+def _connected_session() -> SparkSession:
+    spark = SparkSession.builder.getOrCreate()
+    if code := os.environ.get("CRASHLAKE_ZIP"):
+        spark.addArtifacts(code, pyfile=True)
+    return spark
+
+
 def _one_machine_defaults() -> dict[str, str]:
     return {
-        "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+        "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
+        # Lets Spark merge the small partitions of a kept result, as it does for any other.
+        "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.ui.enabled": "false",
     }

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pyspark.errors import AnalysisException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, DataFrameWriterV2, SparkSession
 from pyspark.sql import functions as F
 
@@ -16,6 +16,7 @@ from crashlake.lake.settings import DEFAULT_KEEP_DAYS
 from crashlake.lake.table import Table, quoted
 
 FORMAT_VERSION = 1
+_LIMIT_TIME_TRAVEL = "spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
 _FORMAT_PROPERTY = "crashlake.format_version"
 
 
@@ -31,6 +32,9 @@ class Warehouse:
     def __init__(self, spark: SparkSession, location: str, keep_days: int = DEFAULT_KEEP_DAYS) -> None:
         self.spark = spark
         self.keep_days = keep_days
+        # From Delta 4.1, time travel stops at the retention even though `upkeep` leaves the files.
+        with suppress(PySparkException):  # Serverless compute lets few settings be changed.
+            spark.conf.set(_LIMIT_TIME_TRAVEL, "false")
         self.is_catalog = bool(re.fullmatch(r"\w+\.\w+", location)) and not Path(location).exists()
         self.is_folder = not self.is_catalog and not re.match(r"\w{2,}:/", location)
         self.location = str(Path(location).expanduser().resolve()) if self.is_folder else location.rstrip("/")
@@ -57,14 +61,14 @@ class Warehouse:
 
     def replace(self, table: Table, frame: DataFrame) -> Commit:
         self._writer(table, frame).createOrReplace()
-        return self._last_commit(table.name)
+        return self.last_commit(table.name)
 
     def replace_job_rows(self, table: Table, frame: DataFrame, job: str) -> Commit:
         if self.exists(table.name):
             self._writer(table, frame).overwrite(F.col("job") == job)
         else:
             self._writer(table, frame).partitionedBy(F.col("job")).create()
-        return self._last_commit(table.name)
+        return self.last_commit(table.name)
 
     def append(self, table: Table, frame: DataFrame) -> None:
         if self.exists(table.name):
@@ -77,6 +81,20 @@ class Warehouse:
         address = self.address(table)
         restore = f"RESTORE TABLE {address} TO VERSION AS OF {version}"
         self.spark.sql(f"DELETE FROM {address}" if version is None else restore).collect()
+
+    def compact(self, table: str) -> None:
+        self.spark.sql(f"OPTIMIZE {self.address(table)}").collect()
+
+    def vacuum(self, table: str) -> None:
+        """Delete the files that were replaced more than `keep_days` ago."""
+        self.spark.sql(f"VACUUM {self.address(table)}").collect()
+
+    def writes(self, table: str) -> list[int]:
+        """The versions that changed the table's rows."""
+        history = self.spark.sql(f"DESCRIBE HISTORY {self.address(table)}")
+        return [
+            row.version for row in history.where("operation NOT LIKE 'VACUUM%'").select("version").collect()
+        ]
 
     def require_ours(self, table: str) -> None:
         """Refuse to write over a table, or into a folder, that another program made."""
@@ -114,7 +132,8 @@ class Warehouse:
         properties = {
             "comment": table.grain,
             _FORMAT_PROPERTY: str(FORMAT_VERSION),
-            # Time travel stops at the shorter of the two.
+            # A published version must stay readable however old it is, and logs are small.
+            "delta.enableExpiredLogCleanup": "false",
             "delta.logRetentionDuration": retention,
             "delta.deletedFileRetentionDuration": retention,
             "delta.enableDeletionVectors": "false",
@@ -124,6 +143,6 @@ class Warehouse:
             writer = writer.tableProperty(name, value)
         return writer
 
-    def _last_commit(self, table: str) -> Commit:
+    def last_commit(self, table: str) -> Commit:
         last = self.spark.sql(f"DESCRIBE HISTORY {self.address(table)} LIMIT 1").collect()[0]
         return Commit(last.version, int((last.operationMetrics or {}).get("numOutputRows", 0)))

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.session import start_session
+from crashlake.sources.files import SIMULATION_NOTE
 
 DEMO_SIZES = {"kentucky": 8_000, "crss": 12_000, "fmcsa": 40_000}
-# Simulated files bear real agencies' names, so they are written only where this note shows that none is real.
-_NOTE = "README-SIMULATED.txt"
 
 
 def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
@@ -18,7 +17,7 @@ def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
     if layout not in DEMO_SIZES:
         raise unknown_name("layout", layout, DEMO_SIZES, "simulate")
     note, label = (
-        folder / _NOTE,
+        folder / SIMULATION_NOTE,
         f"Simulated by crashlake: {layout}, size {size}, seed {seed}. Nothing here is real.\n",
     )
     if note.exists() and note.read_text() == label:
@@ -32,7 +31,7 @@ def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
         unfinished = Path(scratch, layout)
         unfinished.mkdir()
         import_module(f"crashlake.simulate.{layout}").write(start_session(), unfinished.resolve(), size, seed)
-        (unfinished / _NOTE).write_text(label)
+        (unfinished / SIMULATION_NOTE).write_text(label)
         folder.mkdir(exist_ok=True)
         for entry in unfinished.iterdir():
             entry.rename(folder / entry.name)

@@ -22,7 +22,7 @@ def assemble(plan: Plan, rows_of: RowsOf) -> dict[Table, DataFrame]:
     groups: dict[Table, list[Part]] = defaultdict(list)
     for part in plan.parts:
         if part.inputs and part.mapping.stored:
-            groups[_table(part)].append(part)
+            groups[table_of(part)].append(part)
     tables = {}
     for table, parts in groups.items():
         frames = [_without_helpers(_joined(plan, part, rows_of)) for part in parts]
@@ -32,7 +32,7 @@ def assemble(plan: Plan, rows_of: RowsOf) -> dict[Table, DataFrame]:
     return tables
 
 
-def _table(part: Part) -> Table:
+def table_of(part: Part) -> Table:
     into = str(part.mapping.into)
     key = () if part.mapping.repeats else part.mapping.key or ()
     table = DATA_TABLES.get(into) or Table(into, f"One record of the source's {into} files.", key)

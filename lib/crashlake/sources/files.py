@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from fsspec.core import url_to_fs
@@ -22,6 +22,7 @@ MOST_EXPANSION = 300
 """Agency files compress up to 30 to 1. Anything may expand to `_SMALL_BYTES`."""
 _SMALL_BYTES = 100 << 20
 _MOST_NESTING = 2
+SIMULATION_NOTE = "README-SIMULATED.txt"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _STAMP = re.compile(
     rf"(?<!\d)((?:19|20)\d\d)[-_ ]?(0[1-9]|1[0-2]|{'|'.join(_MONTHS)})(?:[-_ ]?([0-3]\d))?(?!\d)"
@@ -35,6 +36,8 @@ class SourceFile:
     """Its path from the data folder, through any archives: what messages and tables call it."""
     size: int
     modified: float
+    signature: str = ""
+    """The outermost file's name, size and time: if these are as they were, so are its rows."""
     members: tuple[str, ...] = ()
     """The way to it through zips."""
     sheet: str | None = None
@@ -116,10 +119,19 @@ def matching_files(data: str, patterns: Sequence[str]) -> list[SourceFile]:
         if not files:
             raise CrashlakeError(without_secrets(f"No file matches '{pattern}' in {data}. Is --data right?"))
         for file in files:
-            found[file.address] = (
-                file if is_absolute else replace(file, name=posixpath.relpath(file.name, root))
-            )
+            name = file.name if is_absolute else posixpath.relpath(file.name, root)
+            found[file.address] = replace(file, name=name, signature=f"{name}\t{file.size}\t{file.modified}")
     return [found[address] for address in sorted(found)]
+
+
+def are_simulated(files: Sequence[SourceFile]) -> bool:
+    """Whether `simulate` wrote any of them: it leaves a note in the folder."""
+    local = [
+        Path(file.address.removeprefix("file://")) for file in files if file.address.startswith("file://")
+    ]
+    return any(
+        (folder / SIMULATION_NOTE).exists() for folder in {up for path in local for up in path.parents}
+    )
 
 
 def _walk(filesystem: Any, path: str, steps: list[str]) -> Iterator[str]:

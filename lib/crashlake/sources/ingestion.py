@@ -1,94 +1,93 @@
-"""Load a study's sources as Spark frames, with the account of every row."""
+"""Load the parts of a plan as Spark frames, with the account of every row."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from functools import cache
 
-import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from crashlake.lake.frames import keep
 from crashlake.lake.table import Table
-from crashlake.sources.assembly import assemble, shared_key
-from crashlake.sources.loading import (
-    REJECTED,
-    loaded,
-    open_table,
-    pieces_of,
-    read_records,
-    supersede_with_parent,
-)
-from crashlake.sources.plan import Part, make_plan
+from crashlake.sources.assembly import assemble, shared_key, table_of
+from crashlake.sources.loading import loaded, pieces_of, read_records, supersede_with_parent
+from crashlake.sources.plan import Part, Plan
 from crashlake.sources.quality import Link, Tally
-from crashlake.sources.settings import IngestSettings
-from crashlake.sources.tables import DATA_QUALITY, REJECTED_ROWS, SOURCE_FILES
 
 _CONCURRENT_PARTS = 3
+Stored = Callable[[Table], DataFrame | None]
 
 
 class Ingestion:
-    """Looks at the files' first rows when it is made; reads them whole only when asked to `account`."""
+    """Reads the files only when asked to `account`. For an increment, `stored` gives the tables so far."""
 
-    def __init__(self, spark: SparkSession, settings: IngestSettings) -> None:
-        self.spark = spark
-        self.plan = make_plan(settings, lambda file: open_table(spark, file).columns)
+    def __init__(self, spark: SparkSession, plan: Plan, stored: Stored = lambda table: None) -> None:
+        self.spark, self.plan, self.stored = spark, plan, stored
         self.tallies: list[Tally] = []
-        self._records: dict[int, DataFrame] = {}
+        self._records: dict[Part, DataFrame] = {}
 
     def empty_tables(self) -> dict[Table, DataFrame]:
         """The tables' columns, with every expression of every mapping checked."""
         for part in self.plan.parts:
-            self._linked(part)
-        return assemble(self.plan, lambda part: loaded(read_records(self.spark, part, [])))
+            self._pointed_to(part)
+        return self.tables()
 
-    def account(self, progress: Callable[[str], None] = lambda doing: None) -> None:
+    def account(self, progress: Callable[[str], None]) -> None:
         """Read every file, and raise if one is unfit."""
         waiting = [part for part in self.plan.parts if part.inputs]
         while waiting:
             # A part waits for the one that it points to, whose records it then finds kept.
-            ready = [
-                part for part in waiting if not any(self._linked(part) is other for other in waiting)
-            ] or waiting
+            ready = [part for part in waiting if self._pointed_to(part) not in waiting] or waiting
             progress(f"reading {', '.join(part.label for part in ready)}")
             with ThreadPoolExecutor(_CONCURRENT_PARTS) as pool:
                 self.tallies += pool.map(self._tally, ready)
-            waiting = [part for part in waiting if id(part) not in self._records]
+            waiting = [part for part in waiting if part not in ready]
 
     def tables(self) -> dict[Table, DataFrame]:
-        return assemble(self.plan, self._loaded)
+        return assemble(self.plan, cache(self._loaded))
 
-    def account_tables(self) -> dict[Table, DataFrame | pd.DataFrame]:
-        files = [row for tally in self.tallies for row in tally.files()]
-        files += [{"source_file": file.name} for file in self.plan.skipped]
-        rejects = [tally.rejects() for tally in self.tallies if tally.count(REJECTED)]
-        return {
-            SOURCE_FILES: pd.DataFrame(files),
-            DATA_QUALITY: pd.DataFrame([row for tally in self.tallies for row in tally.quality()]),
-            REJECTED_ROWS: reduce(DataFrame.unionByName, rejects)
-            if rejects
-            else REJECTED_ROWS.empty(self.spark),
-        }
+    def stands_apart(self) -> bool:
+        """Whether this increment only adds: no record replaces a stored one, or belongs to one."""
+        for tally in self.tallies:
+            mapping = tally.part.mapping
+            if mapping.parent and tally.groups["orphans"].any():
+                return False
+            if not mapping.parent and mapping.key and self._repeats_a_stored_key(tally.part, mapping.key):
+                return False
+        return True
+
+    def _repeats_a_stored_key(self, part: Part, key: tuple[str, ...]) -> bool:
+        stored = self.stored(table_of(part))
+        if stored is None or not set(key) <= set(stored.columns):
+            return True
+        # As a struct, keys with a null part match one another.
+        old, new = (rows.select(F.struct(*key).alias("key")) for rows in (stored, self._loaded(part)))
+        return bool(old.join(new, "key", "left_semi").count())
 
     def _loaded(self, part: Part) -> DataFrame:
-        return loaded(self._records[id(part)] if part.inputs else read_records(self.spark, part, []))
+        return loaded(self._records[part] if part in self._records else read_records(self.spark, part, []))
 
-    def _linked(self, part: Part) -> Part | None:
+    def _pointed_to(self, part: Part) -> Part | None:
         name = part.mapping.parent or part.mapping.refers_to
-        other = self.plan.relative(part, name) if name and part.inputs else None
-        if other and not other.inputs and not part.mapping.stored:
+        if not name or not part.inputs:
+            return None
+        other = self.plan.relative(part, name)
+        if not other.inputs and not part.mapping.stored:
             raise part.inputs[0].file.error(
                 f"adds columns to {other.label}, but no file of that table was found."
             )
-        return other if other and other.inputs and shared_key(part, other) else None
+        shared_key(part, other)
+        return other
 
     def _tally(self, part: Part) -> Tally:
         pieces = pieces_of(part)
         records, link = read_records(self.spark, part, pieces), None
-        if (other := self._linked(part)) and id(other) in self._records:
-            link = Link(self._loaded(other), shared_key(part, other), other)
-            if part.mapping.parent:
-                records = supersede_with_parent(records, part, self._records[id(other)], other)
-        self._records[id(part)] = keep(records)
-        tally = Tally(part, pieces, self._records[id(part)], link)
+        if other := self._pointed_to(part):
+            targets = self._loaded(other) if other in self._records else self.stored(table_of(other))
+            link = None if targets is None else Link(targets, shared_key(part, other), other)
+            if part.mapping.parent and other in self._records:
+                records = supersede_with_parent(records, part, self._records[other], other)
+        self._records[part] = keep(records)
+        tally = Tally(part, pieces, self._records[part], link)
         tally.refuse_if_unfit()
         return tally

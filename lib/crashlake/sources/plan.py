@@ -31,7 +31,7 @@ class Input:
         return self.reader and self.reader.sample(self.binding.positions)
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     """All the files that one mapping reads, oldest first."""
 
@@ -52,6 +52,12 @@ class Plan:
     """Data files that are none of their source's tables."""
     unopened: list[SourceFile] = field(default_factory=list)
     """Delta and catalog tables, when there is no Spark to open them."""
+
+    def only(self, parts: list[Part]) -> "Plan":
+        """A plan that reads only `parts`. The others stay, with no files, for the columns that they add."""
+        chosen = [(part.label, part.mapping) for part in parts]
+        idle = [replace(part, inputs=[]) for part in self.parts if (part.label, part.mapping) not in chosen]
+        return Plan([*parts, *idle])
 
     def relative(self, part: Part, name: str) -> Part:
         """The part that `part` means by `name`: from its own source if that has files, else from a sibling."""

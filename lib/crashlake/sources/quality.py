@@ -50,7 +50,7 @@ class Tally:
         if link:
             year = _year(link.part) if link.part.name == self.part.mapping.parent else F.lit(None).cast("int")
             found = link.records.select(*link.key, year.alias("_linked_year"), F.lit(True).alias("_is_found"))
-            rows = rows.join(found.hint("shuffle_hash"), link.key, "left")
+            rows = rows.join(found, link.key, "left")
             rows = rows.withColumn("_year", F.coalesce("_year", "_linked_year"))
             is_orphan = F.col("_is_found").isNull()
         return rows.groupBy("_piece", "_year", "_status", "_reason", "_unlisted").agg(

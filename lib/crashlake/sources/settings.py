@@ -11,6 +11,7 @@ from crashlake.lake.errors import nearest_name, unknown_name
 from crashlake.lake.settings import JobSettings, Name, Settings, Texts
 from crashlake.lake.yaml_file import parse_yaml
 from crashlake.sources.defaults import completed
+from crashlake.sources.files import SourceFile, are_simulated, matching_files
 from crashlake.sources.mapping import TableMapping, long_form
 from crashlake.sources.tables import DATA_TABLES
 
@@ -95,17 +96,26 @@ class Source(Settings):
 
 
 class IngestSettings(JobSettings):
+    """Gathered from the top of the study file, which describes them."""
+
     data: str
     sources: tuple[Source, ...]
+    simulated: bool = False
+    min_kept_share: float = 0
 
     def outside_inputs(self) -> list[str]:
-        from crashlake.sources.files import matching_files
-
         # Only Spark could tell whether a catalog table changed, so it is always read again.
-        always = [uuid.uuid4().hex for source in self.sources if source.catalog_table]
-        return always + [
-            repr(file) for source in self.sources for file in matching_files(self.data, source.files)
+        tables = [
+            f"{source.catalog_table}\t{uuid.uuid4()}" for source in self.sources if source.catalog_table
         ]
+        return tables + [file.signature for file in self._files()]
+
+    def recorded(self) -> str:
+        is_simulated = self.simulated or are_simulated(self._files())
+        return JobSettings.recorded(self.model_copy(update={"simulated": is_simulated}))
+
+    def _files(self) -> list[SourceFile]:
+        return [file for source in self.sources for file in matching_files(self.data, source.files)]
 
 
 @cache

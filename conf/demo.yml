@@ -1,0 +1,1 @@
+../lib/crashlake/simulate/demo.yml

@@ -1,0 +1,130 @@
+"""Decide which jobs must run and why, and rehearse them on empty tables before any long work."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from types import ModuleType
+
+from pyspark.sql import DataFrame
+
+from crashlake.jobs.context import Job, Results, job_name
+from crashlake.lake.runs import Run
+from crashlake.lake.settings import JobSettings
+from crashlake.lake.table import Table
+
+
+@dataclass
+class Step:
+    """One use of one job."""
+
+    kind: str
+    settings: JobSettings
+    reason: str | None = None
+    """Why it must run; None if its results are up to date."""
+    last_run: Run | None = None
+    """Its published run, if that had the same settings and code and so can be built upon."""
+    reads: set[str] = field(default_factory=set)
+    writes: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return job_name(self.kind, self.settings)
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"crashlake.jobs.{self.kind}")
+
+    @cached_property
+    def outside_inputs(self) -> list[str]:
+        return self.settings.outside_inputs()
+
+    def is_stale_report(self, results: Results) -> bool:
+        """The report also goes stale when its file is gone, or when any job has run since."""
+        return self.kind == "report" and self.module.is_outdated(self.settings, results)
+
+
+def plan(steps: list[Step], results: Results, force: bool) -> None:
+    """Fill in each step. Raises on a mistake in any job that must run."""
+    rehearsal = _Rehearsal(results)
+    for step in steps:
+        last = results.log.published.get(step.name)
+        if not (reason := "it is forced" if force else _reason_to_start_afresh(step, last)) and last:
+            step.last_run = last
+            reason = _change_of_inputs(step, last, results, set(rehearsal.planned))
+        if reason:
+            step.reason = reason
+            rehearsal.rehearse(step)
+
+
+def _reason_to_start_afresh(step: Step, last: Run | None) -> str | None:
+    if last is None:
+        return "it has no results yet"
+    if last.settings != step.settings.recorded():
+        return "its settings changed"
+    return "crashlake changed" if last.code_digest != code_digest() else None
+
+
+def _change_of_inputs(step: Step, last: Run, results: Results, about_to_change: set[str]) -> str | None:
+    if changed := set(last.outside_inputs) ^ set(step.outside_inputs):
+        names = sorted({signature.partition("\t")[0] for signature in changed})
+        return f"{names[0]} {f'and {len(names) - 1:,} more files ' if names[1:] else ''}came, went or changed"
+    now = results.log.versions_of(last.input_versions)
+    if tables := sorted(table for table, version in last.input_versions.items() if now[table] != version):
+        return f"{', '.join(tables)} changed"
+    if tables := sorted(about_to_change & set(last.input_versions)):
+        return f"{', '.join(tables)} may change"
+    if step.is_stale_report(results) or (step.kind == "report" and about_to_change):
+        return "the results are newer than the report"
+    return None
+
+
+class _Rehearsal:
+    """Stands in for the warehouse with empty frames, which carry each job's columns to the next."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.planned: dict[str, Callable[[], DataFrame]] = {}
+        self._written: set[str] = set()
+
+    def rehearse(self, step: Step) -> None:
+        self._written = step.writes
+        job = Job(step.kind, step.settings, self.results, self)
+        step.module.check(job)
+        step.reads = job.inputs
+        for table in step.module.WRITES:
+            self._declare(table.prefixed(step.settings.name))
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.planned, *self.results.names})
+
+    def read(self, name: str) -> DataFrame:
+        return self.planned[name]() if name in self.planned else self.results.read(name).limit(0)
+
+    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, appends: bool) -> None:
+        self.planned[table.name] = lambda: frame
+        self._written.add(table.name)
+
+    def _declare(self, table: Table) -> None:
+        if table.name not in self._written:
+            self.planned[table.name] = lambda: table.empty(self.results.spark)
+            self._written.add(table.name)
+
+
+@cache
+def code_digest() -> str:
+    digest = hashlib.sha256()
+
+    def add(entry: Traversable) -> None:
+        if entry.is_file():
+            digest.update(entry.read_bytes())
+        elif entry.name != "__pycache__":
+            for child in sorted(entry.iterdir(), key=lambda child: child.name):
+                add(child)
+
+    add(files("crashlake"))
+    return digest.hexdigest()[:16]

@@ -1,0 +1,127 @@
+"""A refresh reads only what changed, and its tables equal those of a rebuild from nothing."""
+
+import os
+from datetime import datetime, timedelta
+
+import pytest
+from deltalake import DeltaTable
+
+from crashlake.jobs.runner import open_results, run_jobs
+from crashlake.lake import upkeep
+from crashlake.lake.errors import CrashlakeError
+from crashlake.study import load_study
+
+STUDY = """
+sources:
+  - files: "*.csv"
+    max_reject_share: 0.5
+    tables:
+      crashes:
+        columns: {crash_id: id, route_id: road, milepoint: mile, year: , light: {codes: {1: day}}}
+      vehicles:
+        parent: crashes
+        columns: {crash_id: id, vehicle_number: unit, make: }
+      traffic:
+        into: road_layers
+        columns: {route_id: road, begin_milepoint: start, end_milepoint: end, aadt: }
+locate:
+"""
+TABLES = (
+    "crashes",
+    "vehicles",
+    "located_crashes",
+    "source_files",
+    "rejected_rows",
+    "data_quality",
+    "model_metrics",
+)
+
+
+def deliver(folder, month, ids, mile=0.5):
+    """A month's download, whose last crash is unreadable and whose first has an unlisted code."""
+    crashes = [f"{number},A,{mile},2020,{1 if number != ids[0] else month + 1}" for number in ids]
+    files = {
+        "crashes": ["id,road,mile,year,light", *crashes, f"x{month},A,far,2020,1"],
+        "vehicles": ["id,unit,make", *(f"{number},1,Make{month}" for number in ids)],
+    }
+    for name, lines in files.items():
+        (folder / f"{name}_2020-{month:02}.csv").write_text("\n".join(lines) + "\n")
+
+
+def contents(results):
+    return {table: sorted(map(repr, results.read(table).collect())) for table in TABLES}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "study.yml").write_text(STUDY)
+    (tmp_path / "traffic.csv").write_text("road,start,end,aadt\nA,0,1,900\nA,1,2,700\n")
+    deliver(tmp_path, 1, range(10))
+    return tmp_path
+
+
+@pytest.fixture
+def refresh(run_study, folder):
+    return lambda **options: run_study(folder / "study.yml", warehouse=folder / "warehouse", **options)
+
+
+def test_new_records_are_appended_even_over_a_killed_runs_rows(spark, run_study, refresh, folder):
+    first = refresh()
+    first.read("crashes").limit(2).write.format("delta").mode("append").save(
+        str(folder / "warehouse/crashes")
+    )
+    deliver(folder, 2, range(10, 14))
+    study = load_study(folder / "study.yml", warehouse=str(folder / "warehouse"))
+    assert [outcome.messages for outcome in run_jobs(study, spark=spark, dry_run=True)] == [
+        ["Because crashes_2020-02.csv and 1 more files came, went or changed."],
+        ["Because crashes, road_layers may change."],
+    ]
+
+    results = refresh()
+    ingest, locate = results.log.published["ingest"], results.log.published["locate"]
+    assert set(ingest.appended_files) == {"crashes", "vehicles"}
+    assert (ingest.row_counts["crashes"], ingest.output_versions["road_layers"]) == (14, 0)
+    assert (set(locate.appended_files), locate.output_versions["road_segments"]) == ({"located_crashes"}, 0)
+    assert contents(results) == contents(run_study(folder / "study.yml"))
+    assert open_results(study, spark, first.log.history[0].run_id).read("located_crashes").count() == 10
+
+
+@pytest.mark.slow
+def test_corrections_replace_records_and_withdrawn_files_take_theirs_away(run_study, refresh, folder):
+    before = contents(refresh())
+    deliver(folder, 2, range(8, 12), mile=1.5)
+    corrected = refresh()
+    assert corrected.read("located_crashes").where("aadt = 700").count() == 4
+    assert contents(corrected) == contents(run_study(folder / "study.yml"))
+    for path in folder.glob("*2020-02.csv"):
+        path.unlink()
+    assert contents(refresh()) == before
+
+
+def test_a_much_smaller_source_stops_the_run_until_it_is_forced(refresh, folder):
+    refresh(jobs=["ingest"])
+    deliver(folder, 1, range(3))
+    with pytest.raises(CrashlakeError, match="crashes now hold 3 rows, and held 10"):
+        refresh(jobs=["ingest"])
+    assert DeltaTable(str(folder / "warehouse/crashes")).version() == 0
+    assert refresh(jobs=["ingest"], force=True).read("crashes").count() == 3
+
+
+@pytest.mark.slow
+def test_old_results_outlive_keep_days_a_killed_write_and_upkeep(spark, refresh, folder):
+    results = refresh(jobs=["ingest"], changes=["keep_days=7"])
+    spark.range(1).write.format("delta").mode("overwrite").option("overwriteSchema", True).save(
+        str(folder / "warehouse/crashes")
+    )
+    for path in (folder / "warehouse").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    results.log.history[0].started_at = datetime.now() - timedelta(days=900)
+    upkeep.keep_up(results.log, "later")
+
+    operations = {
+        table: DeltaTable(str(folder / "warehouse" / table)).history(1)[0]["operation"]
+        for table in TABLES[:2]
+    }
+    assert operations == {"crashes": "WRITE", "vehicles": "VACUUM END"}
+    study = load_study(folder / "study.yml", warehouse=str(folder / "warehouse"))
+    assert open_results(study, spark).read("crashes").select("crash_id").distinct().count() == 10

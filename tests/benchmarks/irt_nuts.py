@@ -5,13 +5,16 @@ import argparse
 import numpy as np
 
 from crashlake.carriers import CarrierIRT
+from crashlake.simulate.fmcsa_world import Faults
 from tests.benchmarks.harness import report, timed
 from tests.carriers.simulated import simulate
 
 
-def compare(counts, form, draws):
-    ours, our_seconds = timed(lambda: CarrierIRT(form=form).fit(counts))
-    nuts, peer_seconds = timed(lambda: CarrierIRT(form=form, inference="nuts", nuts_draws=draws).fit(counts))
+def compare(counts, form, draws, **settings):
+    ours, our_seconds = timed(lambda: CarrierIRT(form=form, **settings).fit(counts))
+    nuts, peer_seconds = timed(
+        lambda: CarrierIRT(form=form, inference="nuts", nuts_draws=draws, **settings).fit(counts)
+    )
     correlations, sd_gaps = [], []
     for dimension in ours.scores_.dimensions:
         (mean, sd), (nuts_mean, nuts_sd) = ours.scores_.of(dimension), nuts.scores_.of(dimension)
@@ -26,12 +29,16 @@ def compare(counts, form, draws):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--carriers", type=int, default=300)
-    parser.add_argument("--inspections", type=int, default=9_000)
+    parser.add_argument("--inspections", type=int, default=3_000)
     parser.add_argument("--draws", type=int, default=1_000)
+    parser.add_argument("--no-stop-effects", action="store_true", help="NUTS is then many times quicker")
     options = parser.parse_args()
-    counts = simulate(options.carriers, options.inspections, code_share=0.02).window().counts
+    has_stops = not options.no_stop_effects
+    counts = (
+        simulate(options.carriers, options.inspections, Faults(stop_effects=has_stops), 0.02).window().counts
+    )
     ours, peers, correlations, sd_gaps = np.transpose(
-        [compare(counts, form, options.draws) for form in ("one_factor", "basics")]
+        [compare(counts, form, options.draws, stop_effects=has_stops) for form in ("one_factor", "basics")]
     )
     report(
         "irt-nuts",

@@ -57,6 +57,7 @@ def count(world, block):
             days(stops["age"]),
             *(stops[name].to_numpy() for name in ("level", "state", "is_hazmat")),
             block.carriers["is_combination"].to_numpy()[stops["carrier"]],
+            np.zeros(len(stops), bool),
         ),
         Citations(
             found["inspection"].to_numpy(),

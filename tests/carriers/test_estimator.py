@@ -102,7 +102,9 @@ def test_wrong_mileage_does_not_pass_for_poor_safety(faulty, factor):
     wrong = carriers.assign(mileage_mi=carriers["mileage_mi"] * factor)
     misreported = with_events(counts, wrong, counts.inspections.observed, counts.crashes.observed, 2)
     is_changed = carriers["mileage_rule"] == "reported"
-    shift = (model.predict(misreported).of("overall")[0] - model.scores_.of("overall")[0])[is_changed]
+    shift = (
+        model.predict(misreported, item_uncertainty=False).of("overall")[0] - model.scores_.of("overall")[0]
+    )[is_changed]
     assert abs(shift.mean()) < 0.05
     assert np.quantile(shift, 0.95) < 0.35
 
@@ -122,7 +124,7 @@ def test_ten_violations_at_one_stop_weigh_less_than_one_at_each_of_ten(faulty):
         inspections=None,
         crashes=None,
     )
-    at_one_stop, spread_out = model.predict(two).of("vehicle_maintenance")[0]
+    at_one_stop, spread_out = model.predict(two, item_uncertainty=False).of("vehicle_maintenance")[0]
     assert at_one_stop < spread_out - 0.3
 
 
@@ -131,9 +133,9 @@ def test_a_stored_model_rescores_alike_and_gives_a_warm_start(faulty):
     stored = CarrierIRT.from_json(model.to_json())
     warm = CarrierIRT().fit(window.counts, start=stored)
     assert warm.estimate_.diagnostics["iterations"] < model.estimate_.diagnostics["iterations"] / 2
-    stored.rescore(window.counts)
-    np.testing.assert_allclose(stored.scores_.mean, model.scores_.mean, atol=0.002)
-    np.testing.assert_allclose(stored.scores_.sd, model.scores_.sd, rtol=0.01)
+    again = stored.predict(window.counts)
+    np.testing.assert_allclose(again.mean, model.scores_.mean, atol=0.002)
+    np.testing.assert_allclose(again.sd, model.scores_.sd, rtol=0.01)
 
 
 def test_a_stored_model_scores_counts_with_a_new_item():
@@ -150,7 +152,7 @@ def test_a_stored_model_scores_counts_with_a_new_item():
 def test_item_uncertainty_widens_the_scores_of_a_small_study():
     counts = totals(40, ["a"] * 8)
     model = CarrierIRT().fit(counts)
-    widening = model.scores_.sd / model.predict(counts).sd
+    widening = model.scores_.sd / model.predict(counts, item_uncertainty=False).sd
     assert widening.min() >= 0.999
     assert widening[counts.eligible[:, 0].argmax(), 0] > 1.2
 

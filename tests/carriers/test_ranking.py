@@ -77,7 +77,7 @@ def test_the_curve_recovers_a_bent_rate_from_uncertain_scores():
 
 @pytest.mark.parametrize("log_rate", [lambda t: -1 - 0.2 * t, lambda t: -1 + 0 * t, lambda t: -99 + 0 * t])
 def test_there_is_no_curve_unless_crashes_rise_with_the_score(log_rate):
-    assert CrashCurve.fit(*crashes_at(log_rate, 20_000), seed=0).log_rates is None
+    assert not CrashCurve.fit(*crashes_at(log_rate, 20_000), seed=0).draws
 
 
 def test_strata_and_adjustment_compare_as_the_report_says():

@@ -28,7 +28,10 @@ def one_carrier(stops, citations, codes):
     stop, code, is_oos, severity = map(np.array, zip(*citations, strict=True))
     cited = Citations(stop, pd.Index(codes["violation_code"]).get_indexer(code), is_oos, severity)
     tally = Tally(
-        ["1"], Stops(none, day.astype("datetime64[D]"), level, none, is_hazmat, none > 0), cited, codes
+        ["1"],
+        Stops(none, day.astype("datetime64[D]"), level, none, is_hazmat, none > 0, none > 0),
+        cited,
+        codes,
     )
     return tally.window(date(2015, 11, 27)).to_pylist()[0]
 

@@ -22,7 +22,7 @@ def backtest(carriers: pd.DataFrame, edges: Sequence[int]) -> pd.DataFrame:
     `carriers` has `standing`, by which IRT ranks, `is_alert`, `power_units`, and the next year's
     `crashes` and `miles`.
     """
-    sizes = size_classes(carriers["power_units"].to_numpy(), edges)
+    sizes = size_classes(carriers["power_units"].to_numpy(), edges).set_axis(carriers.index)
     rows = []
     for size, fleet in [(ALL, carriers), *carriers.groupby(sizes, observed=True)]:
         by_irt = worst(fleet["standing"].to_numpy(), fleet["is_alert"].sum())

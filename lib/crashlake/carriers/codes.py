@@ -30,7 +30,7 @@ def class_codes(cited: pd.DataFrame, listed: pd.DataFrame, settings: MatrixSetti
     )
     study = {plain_code(code): rule for code, rule in settings.codes.items()}
     rows = []
-    for code in sorted(in_files):
+    for code in sorted(map(str, in_files)):
         sources = {
             "study": _by_rule(code, study),
             "source": _known(in_files[code]),
@@ -47,7 +47,9 @@ def class_codes(cited: pd.DataFrame, listed: pd.DataFrame, settings: MatrixSetti
 
 
 def _known(facts: Mapping[Any, Any]) -> dict[str, Any]:
-    return {name: value for name, value in facts.items() if pd.notna(value)}
+    """The facts that are given. A retired BASIC, such as Cargo-Related, is as good as none."""
+    given = {name: value for name, value in facts.items() if pd.notna(value)}
+    return {name: value for name, value in given.items() if name != "basic" or value in VIOLATION_BASICS}
 
 
 def _by_rule(code: str, rules: Mapping[str, CodeRule]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,26 +45,32 @@ class CrashCurve:
     rise: float
     """Of the log rate from a score of -2 to one of 2, in the fit that was free to fall."""
     rise_se: float
-    log_rates: np.ndarray | None
-    """Draws x `GRID`, for a million miles; None if crashes do not rise with the score."""
+    average_rate: float
+    draws: list[list[float]]
+    """Of the intercept and the log slopes. There are none if crashes do not rise with the score."""
 
     @classmethod
     def fit(cls, mean: np.ndarray, sd: np.ndarray, crashes: np.ndarray, miles: np.ndarray, seed: int) -> Self:
         if not crashes.any():
-            return cls(np.nan, np.nan, None)
+            return cls(0.0, 0.0, 0.0, [])
         regression = _Regression(mean, sd, crashes, miles / MILLION)
         free, covariance = regression.fit(lambda x: (x, np.ones_like(x)), centre=0, level_sd=2, step_sd=0.2)
         rise, rise_se = _RISE @ free[1:], np.sqrt(_RISE @ covariance[1:, 1:] @ _RISE)
         if rise <= _RISE_IN_ERRORS * rise_se:
-            return cls(rise, rise_se, None)
+            return cls(rise, rise_se, regression.pooled, [])
         centre = np.log(rise / _RISE.sum())
         mode, covariance = regression.fit(lambda x: (np.exp(x), np.exp(x)), centre, level_sd=1, step_sd=0.3)
         draws = np.random.default_rng(seed).multivariate_normal(mode, covariance, _DRAWS, method="cholesky")
-        return cls(rise, rise_se, draws[:, :1] + np.exp(draws[:, 1:]) @ _RAMPS.T)
+        return cls(rise, rise_se, regression.pooled, draws.tolist())
+
+    @cached_property
+    def log_rates(self) -> np.ndarray:
+        """Draws x `GRID`, for a million miles."""
+        draws = np.array(self.draws)
+        return np.asarray(draws[:, :1] + np.exp(draws[:, 1:]) @ _RAMPS.T)
 
     def table(self, interval: float) -> pd.DataFrame:
         """`crash_rate_curve`."""
-        assert self.log_rates is not None
         rates = np.exp(self.log_rates)
         low, high = np.quantile(rates, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
         name = "crashes_per_million_mi"
@@ -73,7 +80,6 @@ class CrashCurve:
 
     def risks(self, mean: np.ndarray, sd: np.ndarray, rate_cutoff: float, worst_score: float) -> pd.DataFrame:
         """Each carrier's rate and probabilities, averaged over its posterior and the curve's."""
-        assert self.log_rates is not None
         cell_mean, cell_sd, cell = cells(mean, sd)
         # A rising curve passes the cut-off at one score, so the rate exceeds it if the score does.
         passes = np.array([np.interp(np.log(rate_cutoff), f, GRID, -np.inf, np.inf) for f in self.log_rates])
@@ -95,8 +101,8 @@ class _Regression:
     """Quasi-Poisson on the exact mean: exposure times the rate averaged over the score's posterior."""
 
     def __init__(self, mean: np.ndarray, sd: np.ndarray, crashes: np.ndarray, exposure: np.ndarray):
-        self._pooled = crashes.sum() / exposure.sum()
-        expected = self._pooled * exposure
+        self.pooled = crashes.sum() / exposure.sum()
+        expected = self.pooled * exposure
         weights = 1 / (1 + _OVERDISPERSION * expected)
         weights /= max(1, (weights**2 * (crashes - expected) ** 2).sum() / (weights * expected).sum())
         cell_mean, cell_sd, cell = cells(mean, sd)
@@ -114,7 +120,7 @@ class _Regression:
         count = _RAMPS.shape[1]
         steps = np.diff(np.eye(count), axis=0)
         precision = np.pad(steps.T @ steps / step_sd**2 + 1 / (count * level_sd) ** 2, (1, 0))
-        start = np.array([np.log(self._pooled), *[centre] * count])
+        start = np.array([np.log(self.pooled), *[centre] * count])
 
         def terms(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
             slopes, derivatives = slopes_of(x[1:])

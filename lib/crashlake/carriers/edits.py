@@ -46,7 +46,9 @@ def edit_census(census: pd.DataFrame, year: int | None, limits: EditSettings) ->
             "mileage_mi": reported.where(rule == REPORTED, typical),
             "mileage_rule": rule,
             "typical_mileage_mi": typical,
-            "segment": pd.Categorical.from_codes(is_combination.astype(int), ["straight", "combination"]),
+            "segment": pd.Categorical.from_codes(
+                is_combination.astype(int), pd.Index(["straight", "combination"])
+            ),
             "is_passenger": census["is_passenger"],
             "is_hazmat": census["is_hazmat"],
         }
@@ -90,7 +92,7 @@ def _mileage(
 
 def _first_failed(**failures: pd.Series) -> pd.Series:
     first = np.select(list(failures.values()), range(len(failures)), len(failures))
-    rules = pd.Categorical.from_codes(first, [*failures, REPORTED])
+    rules = pd.Categorical.from_codes(first, pd.Index([*failures, REPORTED]))
     return pd.Series(rules, next(iter(failures.values())).index)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from crashlake.carriers.irt.counts import Counts
 from crashlake.carriers.irt.estimator import CarrierIRT
+from crashlake.carriers.irt.marginal import Scores
 from crashlake.carriers.matrix import tally_events
 from crashlake.carriers.settings import CRASH_INDICATOR, OVERALL, VIOLATION_BASICS
 from crashlake.carriers.tables import CURRENT
@@ -67,7 +69,7 @@ class Explainer:
     def evidence(self) -> pd.DataFrame:
         """Each BASIC's clean inspections and each cited item, with what it adds to the scores."""
         row = self.recount(())
-        cited = self.items.iloc[row["item_ids"]].assign(count=row["item_citations"], oos=row["item_oos"])
+        cited = self.items.take(row["item_ids"]).assign(count=row["item_citations"], oos=row["item_oos"])
         pieces = []
         for item_id, item in cited.nlargest(_MOST_ITEMS, "count").iterrows():
             codes = self.codes["violation_code"][self.codes["item_id"] == item_id]
@@ -94,7 +96,7 @@ class Explainer:
             return None
         counts = self._window([self.recount(())]).counts
         with_crashes, without = (
-            self.model.predict(c).of(OVERALL)[0][0] for c in (counts, replace(counts, crashes=None))
+            self._predict(c).of(OVERALL)[0][0] for c in (counts, replace(counts, crashes=None))
         )
         return float(with_crashes - without)
 
@@ -106,8 +108,11 @@ class Explainer:
         return int(clean.sum()), row | {"stop_counts": counts - clean}
 
     def _changes(self, row: Row, variants: list[Row]) -> pd.DataFrame:
-        scores = self.model.predict(self._window([row, *variants]).counts)
+        scores = self._predict(self._window([row, *variants]).counts)
         return pd.DataFrame(scores.mean[1:] - scores.mean[0], columns=list(scores.dimensions))
+
+    def _predict(self, counts: Counts) -> Scores:
+        return self.model.predict(counts, item_uncertainty=False)
 
     def _window(self, rows: list[Row]) -> Window:
         return Window.of(pa.Table.from_pylist(rows, _SCHEMA), self.exposure, self.items, self.window)

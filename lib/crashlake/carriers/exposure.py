@@ -43,7 +43,7 @@ def profile_carriers(
         frame.drop(columns="dot_number").set_axis(at) for frame, at in zip(frames[:2], places, strict=False)
     )
     crashes = crashes.assign(carrier=places[2], crash_date=pd.to_datetime(crashes["crash_date"]))
-    by_period = {period: rows.drop(columns="period") for period, rows in sums.groupby("period")}
+    by_period = {str(period): rows.drop(columns="period") for period, rows in sums.groupby("period")}
     exposure = _exposure(census, by_period[CURRENT], len(dot_numbers), spans, settings)
 
     windows = _windows(spans, crashes["crash_date"].dropna())
@@ -91,7 +91,7 @@ def _windows(spans: Mapping[str, tuple[date, date]], crash_dates: pd.Series) -> 
         known = crash_dates.min().date() - _CRASH_GAP, crash_dates.max().date() + _CRASH_GAP
         return bool(known[0] <= first and last <= known[1])
 
-    rows = [
+    rows: list[tuple[object, ...]] = [
         (
             period,
             first,

@@ -29,6 +29,7 @@ YEAR_MONTHS = 12
 _INSPECTIONS_PER_TASK = 750_000
 _MIN_EARLIER_MONTHS = 6
 _NO_CODE = -1
+_HAZMAT, _COMBINATION, _POST_CRASH = 1, 2, 4
 # The SMS output counts these inspections in place of each BASIC's relevant ones.
 _OUTPUT_RELEVANT = dict.fromkeys(VIOLATION_BASICS[:4], "driver_inspections") | {
     "vehicle_maintenance": "vehicle_inspections"
@@ -89,7 +90,6 @@ def events(
 ) -> DataFrame:
     """Inspections and violations stacked as narrow rows. Violations must have their `dot_number`."""
     spark = inspections.sparkSession
-    unit = F.col("unit_type") if "unit_type" in inspections.columns else F.lit("")
     places = pd.DataFrame({"state": states, "place": np.arange(len(states), dtype=np.int16)})
     stops = inspections.withColumn("state", _state()).join(F.broadcast(to_spark(spark, places)), "state")
     stops = stops.where(F.col("inspection_date").isNotNull()).select(
@@ -97,10 +97,9 @@ def events(
         F.xxhash64("inspection_id").alias("inspection"),
         F.lit(_NO_CODE).alias("code"),
         F.coalesce("level", F.lit(0)).alias("level_or_severity"),
-        F.coalesce("is_hazmat", F.lit(False)).alias("is_hazmat_or_oos"),
+        _stop_flags(inspections).alias("flags"),
         "inspection_date",
         "place",
-        F.coalesce(F.upper(unit).rlike("TRACTOR|COACH"), F.lit(False)).alias("is_combination"),
     )
     numbered = pa.table(
         {
@@ -114,10 +113,25 @@ def events(
         F.xxhash64("inspection_id").alias("inspection"),
         "code",
         F.coalesce("severity_weight", "usual_weight").alias("level_or_severity"),
-        F.coalesce("is_out_of_service", F.lit(False)).alias("is_hazmat_or_oos"),
+        _bit(F.col("is_out_of_service"), 1).alias("flags"),
     )
     stacked = stops.unionByName(citations, allowMissingColumns=True)
     return stacked.where(F.col("dot_number").isNotNull())
+
+
+def _stop_flags(inspections: DataFrame) -> Column:
+    """Three flags in one column, as each column slows the hand-over to Python."""
+    flags = _bit(F.col("is_hazmat"), _HAZMAT)
+    if "unit_type" in inspections.columns:
+        unit = F.upper("unit_type")
+        flags += _bit(unit.contains("TRACTOR") | unit.contains("COACH"), _COMBINATION)
+    if "is_post_crash" in inspections.columns:
+        flags += _bit(F.col("is_post_crash"), _POST_CRASH)
+    return flags
+
+
+def _bit(condition: Column, value: int) -> Column:
+    return F.when(condition, value).otherwise(0)
 
 
 def with_owners(violations: DataFrame, inspections: DataFrame) -> DataFrame:
@@ -143,21 +157,16 @@ def tally_events(rows: pa.Table, codes: pd.DataFrame, last_days: Mapping[str, da
     """Count rows of `events` that hold all of some carriers, for each period."""
     is_stop = pc.equal(rows["code"], _NO_CODE)
     stops = rows.filter(is_stop)
-    cited = rows.drop_columns(["dot_number", "inspection_date", "place", "is_combination"]).filter(
-        pc.invert(is_stop)
-    )
+    cited = rows.select(["inspection", "code", "flags", "level_or_severity"]).filter(pc.invert(is_stop))
     stop = pc.index_in(cited["inspection"], stops["inspection"].combine_chunks())
     cited = cited.append_column("stop", stop).filter(pc.is_valid(stop))
     carriers = stops["dot_number"].combine_chunks().dictionary_encode()
+    day, level, place, flags = _arrays(stops, "inspection_date", "level_or_severity", "place", "flags")
+    traits = [flags & bit > 0 for bit in (_HAZMAT, _COMBINATION, _POST_CRASH)]
     tally = Tally(
         carriers.dictionary,
-        Stops(
-            carriers.indices.to_numpy(),
-            *_arrays(
-                stops, "inspection_date", "level_or_severity", "place", "is_hazmat_or_oos", "is_combination"
-            ),
-        ),
-        Citations(*_arrays(cited, "stop", "code", "is_hazmat_or_oos", "level_or_severity")),
+        Stops(carriers.indices.to_numpy(), day, level, place, *traits),
+        Citations(*_arrays(cited, "stop", "code", "flags", "level_or_severity")),
         codes,
     )
     windows = []
@@ -192,7 +201,7 @@ def counts_from_output(carriers: DataFrame) -> DataFrame:
         sums += [
             relevant.alias(f"{basic}_relevant_inspections"),
             cited.alias(f"{basic}_events"),
-            f"{basic}_measure",
+            F.col(f"{basic}_measure"),
         ]
     cited_items, stop_kinds = (F.filter(F.array(*x), lambda s: s["n"] > 0) for x in (items, stops))
     return carriers.where(F.col("inspections") > 0).select(

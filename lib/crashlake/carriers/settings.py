@@ -120,8 +120,8 @@ class IrtSettings(JobSettings):
 
     model: ModelSettings = ModelSettings()
     """The item response model."""
-    start: Literal["fresh", "last_fit", "rescore"] = "fresh"
-    """Fit from nothing, fit starting from the last published model, or only score with it."""
+    warm_start: bool = False
+    """Start the fit from the last published model, which takes fewer steps."""
     worst_share: Share = 0.10
     """The q of `prob_worst`: the share of carriers that counts as the worst."""
     interval: Share = 0.90

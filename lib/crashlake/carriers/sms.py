@@ -41,7 +41,8 @@ def sms_measures(
     measures = []
     basics = pd.CategoricalDtype(list(sms_rules().basics))
     for basic, rules in sms_rules().basics.items():
-        own = sums.filter(regex=f"^{basic}_").rename(columns=lambda c, b=basic: c[len(b) + 1 :])
+        own = sums.filter(regex=f"^{basic}_")
+        own.columns = own.columns.str.removeprefix(f"{basic}_")
         if "events" in own:
             has_data = (own.get("relevant_inspections", own["events"]) > 0).to_numpy()
             limits = thresholds.get(basic, rules.thresholds)

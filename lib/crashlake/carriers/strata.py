@@ -19,9 +19,9 @@ _BANDWIDTH = 0.5
 _CUTPOINT_SHIFT = 1.5
 
 
-def size_classes(units: np.ndarray, edges: Sequence[int]) -> pd.Categorical:
+def size_classes(units: np.ndarray, edges: Sequence[int]) -> pd.Series:
     labels = [f"{low + 1}-{high}" for low, high in pairwise([0, *edges])] + [f"{edges[-1] + 1}+"]
-    return pd.Categorical.from_codes(np.digitize(units, edges, right=True), pd.Index(labels))
+    return pd.Series(pd.Categorical.from_codes(np.digitize(units, edges, right=True), pd.Index(labels)))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Peers:
             "adjusted": self._adjusted(),
         }
         sizes = size_classes(self.units, edges)
-        names = [f"{service} {size}" for service in ("freight", "passenger") for size in sizes.categories]
+        names = [f"{service} {size}" for service in ("freight", "passenger") for size in sizes.cat.categories]
         strata = pd.Categorical.from_codes(self._stratum(self.units, edges), pd.Index(names))
         chances = {name: ndtr(self._standing(cutoffs)) for name, cutoffs in methods.items()}
 
@@ -65,7 +65,7 @@ class Peers:
                 "share_gap": (pd.Series(chances[name]).groupby(strata.codes).mean() - self.share)
                 .abs()
                 .mean(),
-                "small_flagged_share": np.mean(sizes.codes[flags[name]] == 0),
+                "small_flagged_share": np.mean(self.units[flags[name]] <= edges[0]),
                 "largest_jump": np.abs(cutoffs.with_one_more_unit - cutoffs.own).max(),
                 "cutpoint_turnover": np.mean(~moved[flags[name]]) if cutoffs is fixed else 0.0,
                 "cutoff_se": quantile_sd * np.sqrt(np.mean(1 / cutoffs.peers)),

@@ -30,6 +30,7 @@ class Stops:
     state: np.ndarray
     is_hazmat: np.ndarray
     is_combination: np.ndarray
+    is_post_crash: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Tally:
     def __init__(self, dot_numbers: Sequence[str], stops: Stops, cited: Citations, codes: pd.DataFrame):
         self._dot_numbers, self._stops = pa.array(dot_numbers, pa.string()), stops
         self._relevant = [is_relevant(b, stops.level, stops.is_hazmat) for b in VIOLATION_BASICS]
+        # An inspection that follows a crash did not see the driving.
+        self._relevant[VIOLATION_BASICS.index("unsafe_driving")] &= ~stops.is_post_crash
         code_basic = pd.Index(VIOLATION_BASICS).get_indexer(pd.Index(codes["basic"]))
         code_item = codes["item_id"].fillna(0).to_numpy(int)
         self._items = int(code_item.max(initial=0)) + 1

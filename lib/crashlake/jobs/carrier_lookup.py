@@ -124,17 +124,17 @@ def _activity(facts: pd.Series, window: Any) -> str:
 
 def _standing(overall: Any, settings: dict[str, Any], risks: pd.DataFrame) -> str:
     sentences = [
-        "A score of 0 is the average carrier, higher is worse, and two in three carriers lie between -1 and +1.",
-        f"This carrier's overall score is {overall['theta_mean']:+.2f}, and the chance that it is among the worst "
-        f"{100 * settings['worst_share']:g}% is {overall['prob_worst']:.0%}.",
-        f"Counting from the worst, it probably ranks between {overall['rank_low']:,} and {overall['rank_high']:,}.",
+        "A score of 0 is the average carrier, higher is worse, and two in three lie between -1 and +1.",
+        f"This carrier's overall score is {overall['theta_mean']:+.2f}, and the chance that it is among",
+        f"the worst {100 * settings['worst_share']:g}% is {overall['prob_worst']:.0%}. Counting from the",
+        f"worst, it probably ranks between {overall['rank_low']:,} and {overall['rank_high']:,}.",
     ]
     if pd.notna(before := overall["previous_theta_mean"]):
         sentences.append(f"At the last refresh it was {before:+.2f}.")
     for risk in risks.dropna(subset="crashes_per_million_mi").itertuples():
         flag = ", and it is flagged" if risk.is_flagged else ""
         sentences.append(
-            f"Carriers that score like it have {risk.crashes_per_million_mi:.2f} crashes a million miles{flag}."
+            f"Carriers like it have {risk.crashes_per_million_mi:.2f} crashes a million miles{flag}."
         )
     return " ".join(sentences)
 

@@ -68,7 +68,7 @@ def run(job: Job[MatrixSettings]) -> None:
 
     job.progress("editing the census and computing SMS")
     profiles = profile_carriers(_census(job), sums, _crashes(job), spans, job.settings)
-    job.write(CARRIER_WINDOWS, profiles.windows.assign(states=[states] * len(profiles.windows)))
+    job.write(CARRIER_WINDOWS, profiles.windows.assign(states=pd.Series([states] * len(profiles.windows))))
     job.write(CARRIER_EXPOSURE, to_spark(job.spark, profiles.exposure), is_unique=True)
     job.write(SMS_MEASURES, to_spark(job.spark, profiles.measures), is_unique=True)
     _summarise(job, profiles, spans)

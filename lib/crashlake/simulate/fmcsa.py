@@ -56,7 +56,7 @@ def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
 
         rendered = spark.range(_blocks(size)).mapInPandas(render, "number long, name string, path string")
         for number, name, path in sorted(rendered.collect()):
-            with (folder / name).open("ab" if number else "wb") as whole, open(path, "rb") as part:
+            with (folder / name).open("ab" if number else "wb") as whole, Path(path).open("rb") as part:
                 shutil.copyfileobj(part, whole, 2**22)
             Path(path).unlink()
 

@@ -130,7 +130,7 @@ def inspection_lines(world: World, block: Block, dots: np.ndarray, first: int) -
         _join("", "SIMULATED", serial, ","),
         _pick([",,,,,", "SEMI-TRAILER,WANC,T000000,ME,SIMULATED00000000,"], has_trailer),
         _flags([is_relevant(name, level, is_hazmat) for name in VIOLATION_BASICS]),
-        _flags([cited.any(axis=0), *(cited > 0)]),
+        _flags([cited.sum(axis=0) > 0, *(cited > 0)]),
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -176,7 +177,7 @@ def reported(fleet: pd.DataFrame, has_errors: bool, random: np.random.Generator)
     kind, unit_kind, is_recent = random.random((3, count))
     guess = np.maximum(np.round(miles * random.lognormal(0, 0.2, count), -3), 1_000)
     # Blank, zero, one, a few hundred, a slipped digit or two either way, and absurd.
-    errors = [np.nan, 0, 1, random.integers(2, 1_000, count), guess / 10, guess * 10, guess * 1e4]
+    errors: list[Any] = [np.nan, 0, 1, random.integers(2, 1_000, count), guess / 10, guess * 10, guess * 1e4]
     edges = np.cumsum([0.34, 0.03, 0.066, 0.027, 0.03, 0.02, 0.003])
     miles_given = np.select([kind < edge for edge in edges], errors, guess)
     years = LAST_DAY.year - random.geometric(0.55, count)

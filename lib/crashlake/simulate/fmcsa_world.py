@@ -70,7 +70,7 @@ class World:
     stop_scale: float
 
     @classmethod
-    def draw(cls, seed: int, faults: Faults = Faults(), code_share: float = 1.0) -> "World":  # noqa: B008
+    def draw(cls, seed: int, faults: Faults = Faults(), code_share: float = 1.0) -> "World":
         """A world of 900 codes, or of `code_share` of them."""
         random = np.random.default_rng([seed, 0])
         states = 0.4 * faults.state_effects * random.normal(size=(len(_BASICS), len(STATES)))
@@ -82,7 +82,7 @@ class World:
 
 
 def _codes(basic: str, share: float, shift_sd: float, random: np.random.Generator) -> pd.DataFrame:
-    section, total, rate, typical_slope, oos_intercept = _BASICS.loc[basic]
+    section, total, rate, typical_slope, oos_intercept = _BASICS.to_dict("index")[basic].values()
     count = max(2, round(total * share))
     group = np.arange(count) // _CODES_PER_GROUP
 

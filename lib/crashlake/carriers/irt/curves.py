@@ -147,7 +147,7 @@ class CitationCurves:
 
         chances, at_risk = _logistic(self._oos_log_odds), cited[self._structure.oos_items]
         surplus = (ordered - at_risk * chances) @ _POWERS
-        variance = (at_risk * chances * (1 - chances)) @ _POWERS
+        variance = (np.maximum(at_risk, 0) * chances * (1 - chances)) @ _POWERS
         basic = self._structure.oos_item_basic
         into.gradient["oos_intercept"][:] = surplus[:, 0]
         into.information["oos_intercept"][:] = variance[:, 0]

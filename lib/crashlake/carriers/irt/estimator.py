@@ -63,39 +63,26 @@ class CarrierIRT:
         return self
 
     @_one_blas_thread
-    def rescore(self, counts: Counts) -> Self:
-        """Score `counts` and check the items against them, without fitting.
+    def predict(self, counts: Counts, *, item_uncertainty: bool = True) -> Scores:
+        """Score other carriers, or later counts, without fitting.
 
-        An item that the fit never saw gets its plain rate, and a new state counts as average.
+        An item that the fit never saw counts as the rarest, and a new state as average. Without
+        `item_uncertainty` it takes one pass; the means are the same and the intervals narrower.
         """
-        self.structure_, self.estimate_ = self._adapted(counts)
-        marginal = Marginal(self.structure_, counts)
-        self.scores_, evaluation = marginal.score(self.estimate_.vector, self.estimate_.deviations)
-        self.items_ = item_table(self.structure_, self.estimate_, evaluation)
-        return self
-
-    @_one_blas_thread
-    def predict(self, counts: Counts) -> Scores:
-        """Score other carriers in one pass, taking the fitted parameters as exact."""
-        structure, estimate = self._adapted(counts)
-        return Marginal(structure, counts).score(estimate.vector, estimate.deviations[:0])[0]
-
-    def _adapted(self, counts: Counts) -> tuple[Structure, Estimate]:
-        """The fit, laid out for the items and states of `counts`."""
         old, fit = self.structure_, self.estimate_
         if old.basics != counts.basics or (old.has_stop_effects and not counts.has_stop_detail):
             raise CrashlakeError(
                 "The model was fitted to other BASICs, or to another kind of file, than these "
-                "counts come from. Fit it again."
+                "counts come from. Fit it again, as --force does."
             )
         new = replace(old, items=counts.items, states=counts.states if old.states else ())
-        zeros = new.pack({})
-        return new, Estimate(
-            _carry(old, fit.vector, new, starting_values(new, counts)),
-            _carry(old, fit.standard_errors, new, zeros + np.nan),
-            np.array([_carry(old, deviation, new, zeros) for deviation in fit.deviations]),
-            fit.diagnostics,
-        )
+        fitted, unseen = old.unpack(fit.vector), {name: prior.mean for name, prior in new.priors.items()}
+        unseen["intercept"] = np.full(len(new.items), fitted["intercept"].min())
+        unseen["log_discrimination"] = np.full(len(new.items), fitted["log_discrimination"].mean())
+        vector = _carry(old, fit.vector, new, new.pack(unseen))
+        draws = fit.deviations if item_uncertainty else fit.deviations[:0]
+        deviations = np.array([_carry(old, deviation, new, new.pack({})) for deviation in draws])
+        return Marginal(new, counts).score(vector, deviations)[0]
 
     @property
     def correlation_(self) -> pd.DataFrame:
@@ -120,7 +107,7 @@ class CarrierIRT:
         items = pd.DataFrame(parts.pop("items"))
         parts = {k: tuple(v) if isinstance(v, list) else v for k, v in parts.items()}
         model.structure_ = Structure(model.settings, items, **parts)
-        arrays = {k: np.array(v) if isinstance(v, list) else v for k, v in estimate.items()}
+        arrays: dict[str, Any] = {k: np.array(v) if isinstance(v, list) else v for k, v in estimate.items()}
         model.estimate_ = Estimate(**arrays)
         return model
 

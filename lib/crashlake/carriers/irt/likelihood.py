@@ -145,7 +145,7 @@ class Likelihood:
     def state_visits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows of the largest fleets, their stops by BASIC and state, and everyone's."""
         shape = len(self.structure.basics), len(self.structure.states)
-        place = np.eye(np.prod(shape))[self._kinds.basic * shape[1] + self._kinds.state]
+        place = np.eye(shape[0] * shape[1])[self._kinds.basic * shape[1] + self._kinds.state]
         largest = np.argsort(-self._stops.sum(axis=1), kind="stable")[:_LARGEST_FLEETS]
         visits = (self._stops[largest] @ place).reshape(-1, *shape)
         return largest, visits, (self.weights @ self._stops @ place).reshape(shape)

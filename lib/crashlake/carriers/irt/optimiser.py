@@ -14,7 +14,10 @@ from crashlake.carriers.irt.uncertainty import Uncertainty, prior_precision
 _LONGEST_STEP = 1.5
 _HALVINGS = 8
 _MEMORY = 40
-_RESTEER_AT = (1, 3, 6, 12, 25, 50, 100, 200)
+# After a step this long in any parameter, the curvature is measured again; after one this long,
+# what earlier steps showed of it is forgotten too.
+_RESTEER_STEP, _FORGET_STEP = 0.2, 0.5
+_RESTEER_EVERY = 12
 
 _Pair = tuple[np.ndarray, np.ndarray]
 
@@ -57,9 +60,10 @@ class Optimiser:
             iteration += 1
             reached = self._advance(point, step)
             moved, bent = reached.vector - point.vector, point.gradient - reached.gradient
-            pairs = [*pairs, (moved, bent)][-_MEMORY:] if moved @ bent > 0 else []
+            longest = np.abs(moved).max()
+            pairs = [*pairs, (moved, bent)][-_MEMORY:] if moved @ bent > 0 and longest < _FORGET_STEP else []
             point = reached
-            if iteration in _RESTEER_AT:
+            if longest > _RESTEER_STEP or iteration % _RESTEER_EVERY == 0:
                 uncertainty = self._uncertainty(point)
 
     def _point(self, vector: np.ndarray) -> Point:
@@ -73,7 +77,10 @@ class Optimiser:
         return Uncertainty.at(self._likelihood, point.evaluation, self._precision)
 
     def _advance(self, point: Point, step: np.ndarray) -> Point:
-        step = step * min(1, _LONGEST_STEP / np.abs(step).max())
+        # Clipping the few rare items that want to go far lets the others take their whole step.
+        clipped = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
+        scaled = step * min(1, _LONGEST_STEP / np.abs(step).max())
+        step = max(clipped, scaled, key=lambda candidate: candidate @ point.gradient)
         noise = 1e-5 * abs(point.log_posterior)
         for _ in range(_HALVINGS):
             reached = self._point(point.vector + step)

@@ -15,12 +15,12 @@ from crashlake.carriers.irt.likelihood import Evaluation, Likelihood
 from crashlake.carriers.irt.parameters import Structure
 
 _SAMPLED_CARRIERS = 30_000
-_RIDGE = 0.1
+_RIDGE = 0.01
 
 
 def prior_precision(structure: Structure) -> sparse.csr_array:
     blocks = [linalg.inv(prior.covariance) for prior in structure.priors.values()]
-    precision = sparse.csr_array(linalg.block_diag(*blocks))
+    precision = sparse.block_diag([sparse.coo_array(block) for block in blocks], format="csr")
     return precision * structure.settings.priors
 
 
@@ -57,44 +57,49 @@ class Uncertainty:
 
 
 def _inverse_root(information: np.ndarray) -> np.ndarray:
-    values, vectors = linalg.eigh(information)
-    return np.asarray(vectors / np.sqrt(np.maximum(values, _RIDGE)))
+    # The ridge keeps a fit without priors going where the data says nothing.
+    lower = linalg.cholesky(information + _RIDGE * np.eye(len(information)), lower=True)
+    return np.asarray(linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T)
 
 
 def _local_root(
     likelihood: Likelihood, evaluation: Evaluation, precision: sparse.csr_array
 ) -> sparse.csr_array:
+    """A root of the covariance given the scores, which falls into independent blocks."""
     structure = likelihood.structure
     at = structure.positions
-    information = precision.toarray() + _item_information(structure, evaluation.derivatives)
-    blocks = [at["log_stop_scale"], at["log_inspection_spread"]]
+    information = precision + _item_information(structure, evaluation.derivatives)
+    blocks, roots = [], []
+
+    def add(*positions: np.ndarray, more: np.ndarray | float = 0.0) -> None:
+        blocks.append(block := np.hstack(positions))
+        roots.append(sparse.csr_array(_inverse_root(information[block][:, block].toarray() + more)))
+
     for basic, states in enumerate(np.split(at["state_effect"], len(structure.basics))):
-        if structure.states:
-            information[np.ix_(states, states)] += _state_information(likelihood, evaluation, basic)
         items = structure.item_basic == basic
-        blocks += [states, np.append(at["intercept"][items], at["log_discrimination"][items])]
+        add(at["intercept"][items], at["log_discrimination"][items])
+        if structure.states:
+            add(states, more=_state_information(likelihood, evaluation, basic))
     for basic, slope in enumerate(at["oos_slope"]):
-        blocks.append(np.append(at["oos_intercept"][structure.oos_item_basic == basic], slope))
-    blocks = [block for block in blocks if len(block)]
-    roots = [sparse.csr_array(_inverse_root(information[np.ix_(b, b)])) for b in blocks]
-    placement = sparse.eye_array(len(information), format="csc")[:, np.concatenate(blocks)]
+        add(at["oos_intercept"][structure.oos_item_basic == basic], slope)
+    add(at["log_stop_scale"], at["log_inspection_spread"])
+    placement = sparse.eye_array(information.shape[0], format="csc")[:, np.concatenate(blocks)]
     return sparse.csr_array(placement @ sparse.block_diag(roots))
 
 
-def _item_information(structure: Structure, derivatives: Derivatives) -> np.ndarray:
+def _item_information(structure: Structure, derivatives: Derivatives) -> sparse.csr_array:
     # Far from the optimum, halfway between expected and observed makes the surer Newton step.
     observed, expected = derivatives.observed.sum(axis=1), derivatives.expected.sum(axis=1)
     caution = np.maximum((observed + expected) / (2 * np.maximum(expected, 1e-9)), 1)
     own = {name: values for name, values in derivatives.information.items() if name != "state_effect"}
     for name in ("intercept", "log_discrimination"):
         own[name] = own[name] * caution
-    information, at = np.diag(np.abs(structure.pack(own))), structure.positions
-    for rows, columns, cross in (
-        (at["intercept"], at["log_discrimination"], derivatives.cross_information * caution),
-        (at["oos_intercept"], at["oos_slope"][structure.oos_item_basic], derivatives.oos_cross_information),
-    ):
-        information[rows, columns] = information[columns, rows] = cross
-    return information
+    diagonal, at = sparse.diags_array(np.abs(structure.pack(own))), structure.positions
+    intercepts = np.append(at["intercept"], at["oos_intercept"])
+    slopes = np.append(at["log_discrimination"], at["oos_slope"][structure.oos_item_basic])
+    values = np.append(derivatives.cross_information * caution, derivatives.oos_cross_information)
+    cross = sparse.csr_array((values, (intercepts, slopes)), shape=diagonal.shape)
+    return sparse.csr_array(diagonal + cross + cross.T)
 
 
 def _state_information(likelihood: Likelihood, evaluation: Evaluation, basic: int) -> np.ndarray:

@@ -1,0 +1,163 @@
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+
+from crashlake.jobs.carrier_lookup import explain_carrier
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.frames import to_arrow
+from crashlake.simulate import fmcsa
+
+STUDY = """
+sources: [{format: fmcsa_sms, files: "*.csv"}]
+carrier_matrix: {items: code}
+carrier_irt: {}
+"""
+
+
+def read(results, table):
+    return to_arrow(results.read(table)).to_pandas()
+
+
+def lookup(results, dot_number, without=()):
+    console = Console(file=StringIO(), width=200)
+    console.print(*explain_carrier(results, dot_number, without))
+    return console.file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def folder(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fmcsa")
+    fmcsa.write(spark, folder, 30_000, seed=0)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def results(run_study, folder):
+    return run_study(STUDY, data=folder)
+
+
+def test_counts_and_sms_measures_follow_from_the_files_own_columns(results, folder):
+    inspections, violations = (
+        pd.read_csv(folder / f"SMS_Input_{name}.csv") for name in ("Inspection", "Violation")
+    )
+    once = violations.sort_values("Total_Severity_Wght").drop_duplicates(
+        ["Unique_ID", "Viol_Code"], keep="last"
+    )
+    counts = read(results, "carrier_violations")
+    assert (counts["citations"].sum(), counts["oos_citations"].sum()) == (
+        len(once),
+        once["OOS_Indicator"].sum(),
+    )
+    assert (
+        read(results, "carrier_exposure")["level_3_inspections"].sum()
+        == (inspections["Insp_level_ID"] == 3).sum()
+    )
+
+    relevant = inspections[inspections["Vh_Maint_Insp"]].set_index("Unique_ID")
+    points = (
+        once.query("BASIC_Desc == 'Vehicle Maintenance'").groupby("Unique_ID")["Total_Severity_Wght"].sum()
+    )
+    sums = relevant.assign(points=points.clip(upper=30) * relevant["Time_Weight"]).groupby("DOT_Number")
+    expected = 100 * sums["points"].sum() // sums["Time_Weight"].sum() / 100
+    measures = read(results, "sms_measures")
+    assert measures["basic"].nunique() == 7
+    ours = (
+        measures.query("basic == 'vehicle_maintenance'").astype({"dot_number": int}).set_index("dot_number")
+    )
+    np.testing.assert_allclose(ours["measure"].sort_index(), expected)
+
+
+def test_every_inspected_carrier_is_scored_and_ranked_on_every_dimension(results, folder):
+    scores = read(results, "carrier_scores").astype({"dot_number": int})
+    inspected = pd.read_csv(folder / "SMS_Input_Inspection.csv")["DOT_Number"].nunique()
+    by_dimension = scores.groupby("dimension")["prob_worst"]
+    assert list(by_dimension.count()) == [inspected] * 8
+    np.testing.assert_allclose(by_dimension.sum(), 0.1 * inspected)
+    overall = scores.query("dimension == 'overall'").merge(pd.read_csv(folder / "truth/carriers.csv"))
+    assert overall["overall"].between(overall["theta_low"], overall["theta_high"]).mean() > 0.85
+    assert overall["theta_mean"].corr(overall["overall"]) > 0.45
+    assert len(read(results, "carrier_crash_risk")) == len(read(results, "carrier_strata")) == inspected
+    flagged = read(results, "carrier_backtest").pivot(index="fleet_size", columns="method", values="carriers")
+    assert flagged["irt"].equals(flagged["sms"])
+
+
+def test_the_lookup_predicts_what_a_refresh_without_the_disputed_violation_gives(results, run_study, folder):
+    counts = read(results, "carrier_violations").query("basic == 'unsafe_driving'")
+    exposure = read(results, "carrier_exposure")
+    dot, code = (
+        counts.merge(exposure.query("inspections == 3"))
+        .sort_values("dot_number")
+        .iloc[0][["dot_number", "item"]]
+    )
+    text = lookup(results, f"00{dot}", [code.lower()])
+    assert f"{code} (Simulated unsafe driving" in text
+    assert "found nothing" in text
+    promised = text.partition("Without")[2].partition("Unsafe driving")[2].split()[1]
+    with pytest.raises(CrashlakeError, match="unknown violation of this carrier"):
+        lookup(results, dot, ["000"])
+    assert "No data" in lookup(results, exposure.query("not has_data")["dot_number"].iloc[0])
+    with pytest.raises(CrashlakeError, match="No carrier"):
+        lookup(results, "1' OR '1'='1")
+
+    changed = folder / "changed"
+    changed.mkdir()
+    for path in folder.glob("*.csv"):
+        lines = path.read_text().splitlines(keepends=True)
+        (changed / path.name).write_text("".join(line for line in lines if f",{dot},{code}," not in line))
+    refreshed = run_study(
+        STUDY, data=changed, warehouse=results.warehouse.location, changes=["refit_days=30"]
+    )
+    score = (
+        read(refreshed, "carrier_scores").set_index(["dot_number", "dimension"]).loc[dot, "unsafe_driving"]
+    )
+    assert score["theta_mean"] == pytest.approx(float(promised), abs=0.011)
+    assert score["previous_theta_mean"] > score["theta_mean"] + 0.2
+    assert "At the last refresh" in lookup(refreshed, dot)
+
+
+def test_a_fit_that_does_not_converge_publishes_nothing(results, run_study, folder):
+    changes = ["carrier_irt.model.max_iterations=1"]
+    before = results.warehouse.read("carrier_scores").inputFiles()
+    with pytest.raises(CrashlakeError, match="did not converge"):
+        run_study(
+            STUDY, data=folder, jobs=["carrier_irt"], warehouse=results.warehouse.location, changes=changes
+        )
+    assert results.warehouse.read("carrier_scores").inputFiles() == before
+
+
+@pytest.mark.slow
+def test_mcmis_files_need_no_census_and_no_basics(run_study, tmp_path):
+    (tmp_path / "inspection.csv").write_text(
+        "INSPECTION_ID,DOT_NUMBER,INSP_DATE,INSP_LEVEL_ID,REPORT_STATE,POST_ACC_IND\n"
+        "1,7,20250101,1,KY,N\n2,7,20250301,3,OH,Y\n3,8,20250401,2,KY,N\n4,8,20220101,2,KY,N\n"
+    )
+    (tmp_path / "violation.csv").write_text(
+        "INSPECTION_ID,INSP_VIOLATION_ID,PART_NO,PART_NO_SECTION,OUT_OF_SERVICE_INDICATOR\n"
+        "1,1,393,9A-LTSI,N\n1,2,393,9A-LTSI,Y\n2,3,392,2-SLLS2,N\n2,4,395,8A,Z\n3,5,392,2W,N\n4,6,393,9A-LTSI,N\n"
+    )
+    results = run_study(STUDY.replace("fmcsa_sms", "mcmis"), data=tmp_path)
+    counts = read(results, "carrier_violations").sort_values("item")
+    assert counts.to_numpy().tolist() == [
+        ["7", "3939ALTSI", "vehicle_maintenance", 1, 1],
+        ["7", "3958A", "hours_of_service", 1, 1],
+    ]
+    overall = read(results, "carrier_scores").query("dimension == 'overall'").set_index("dot_number")
+    assert overall["theta_mean"]["7"] > overall["theta_mean"]["8"]
+    assert "3958A at 1 inspection, 1 out of service" in lookup(results, "7")
+
+
+@pytest.mark.slow
+def test_the_real_sms_output_is_scored_whole(run_study, real_data):
+    results = run_study("conf/carriers-sms.yml", data=real_data)
+    scores = read(results, "carrier_scores")
+    assert list(scores.groupby("dimension")["prob_worst"].count()) == [184_998] * 6
+    assert results.read("carrier_exposure").where("NOT has_data").count() >= 732_922
+    assert results.read("carrier_crash_risk").isEmpty()
+    ratios = (
+        read(results, "crash_associations").query("inspections == 'all'").set_index("dimension")["rate_ratio"]
+    )
+    assert ratios["unsafe_driving"] > 1.2
+    assert "vehicle_maintenance (Any violation" in lookup(results, "1000023", ["vehicle_maintenance"])

@@ -17,14 +17,15 @@ pytestmark = pytest.mark.slow
 
 STUDY = "conf/truck-crashes.yml"
 
+# A feature of two levels has one share: the other would repeat its gap.
 # fmt: off
 TABLE_3 = {
     "cargo_body": {"van or box": 31.90, "other": 25.79, "unknown type": 19.50, "flatbed": 9.06, "dump": 5.61,
                    "no cargo body": 4.56, "tank": 3.58},
-    "weight_class": {"over 26,000 lb": 63.18, "10,001-26,000 lb": 36.82},
-    "has_trailer": {"true": 52.05, "false": 47.95},
-    "is_hazmat": {"true": 1.19, "false": 98.81},
-    "is_speeding": {"true": 3.96, "false": 96.04},
+    "weight_class": {"over 26,000 lb": 63.18},
+    "has_trailer": {"true": 52.05},
+    "is_hazmat": {"true": 1.19},
+    "is_speeding": {"true": 3.96},
     "trafficway": {"two-way undivided": 38.67, "divided with barrier": 31.74, "one-way": 2.94, "ramp": 2.64,
                    "divided with unprotected median": 16.81, "undivided with left-turn lane": 4.39,
                    "non-trafficway": 2.80},
@@ -32,7 +33,7 @@ TABLE_3 = {
     "grade": {"level": 79.43, "grade of unknown slope": 9.28, "downhill": 3.79, "uphill": 2.98,
               "non-trafficway": 2.80, "other": 1.72},
     "traffic_control": {"none": 74.37, "signal": 16.79, "stop sign": 4.49, "other": 4.35},
-    "is_interstate": {"true": 24.04, "false": 75.96},
+    "is_interstate": {"true": 24.04},
     "pre_crash_movement": {"going straight": 50.83, "turning left": 8.02, "negotiating a curve": 7.31,
                            "stopped": 7.24, "changing lanes": 6.92, "turning right": 6.08, "backing": 4.59,
                            "other": 4.02, "decelerating": 3.95, "passing": 1.03},
@@ -42,7 +43,7 @@ TABLE_3 = {
     "most_harmful_event": {"vehicle in transport": 78.97, "fixed object": 7.91, "rollover": 3.64,
                            "parked vehicle": 2.74, "other vehicle or its load": 1.77, "other": 1.33,
                            "pedestrian": 1.12, "animal": 1.06, "guardrail face": 1.02, "pedalcyclist": 0.44},
-    "is_weekend": {"true": 12.54, "false": 87.46},
+    "is_weekend": {"true": 12.54},
     "time_of_day": {"midday": 44.45, "morning peak": 29.18, "evening peak": 12.19, "early morning": 7.68,
                     "night": 6.50},
     "surface": {"dry": 80.37, "wet": 13.40, "other": 6.23},
@@ -80,18 +81,21 @@ def test_on_real_crashes_continued_models_match_the_pooled_and_beat_independent_
     rows = rows.selectExpr(*(n for n, kind in rows.dtypes if kind != "boolean"), *text).toPandas()
     rows = rows[list(study.features)].assign(is_severe=rows["severity"].isin(["K", "A"]))
     scores = []
-    for seed in range(30):
+    for seed in range(40):
         for kind in ("continued", "independent"):
             settings = planted.settings(features=study.features, cluster_models=kind, seed=seed)
             evaluation = Evaluation.of(planted.fit(planted.with_split(rows, seed), settings))
             for model, margin in ((kind, cases.OWN), ("pooled", cases.POOLED)):
-                scores.append({"model": model} | comparable(evaluation.scores(margin, None, "test")))
-    means = pd.DataFrame(scores).groupby("model").mean()
-    print(len(rows), "crashes", means, sep="\n")
-    precision, loss = means["average_precision"], means["log_loss"]
-    # The allowances are about two standard errors of the mean paired difference.
-    assert precision["continued"] > max(precision["pooled"] - 0.002, precision["independent"] + 0.01)
-    assert loss["continued"] < min(loss["pooled"] + 0.0005, loss["independent"] - 0.002)
+                scores.append(
+                    {"model": model, "seed": seed} | comparable(evaluation.scores(margin, None, "test"))
+                )
+    scores = pd.DataFrame(scores).groupby(["model", "seed"]).first()
+    print(len(rows), "crashes", scores.groupby("model").mean().to_string())
+    for rival, least_in_standard_errors in (("pooled", -2), ("independent", 2)):
+        differences = scores.loc["continued"] - scores.loc[rival]
+        print(rival, differences.agg(["mean", "sem"]).to_string())
+        gains = differences.assign(log_loss=-differences["log_loss"])
+        assert (gains.mean() > least_in_standard_errors * gains.sem()).all()
 
 
 def test_on_planted_scenarios_cluster_models_win_and_shap_finds_the_factors(spark, run_study, tmp_path):

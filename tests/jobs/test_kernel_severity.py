@@ -1,12 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from crashlake.nonparametric import SeverityModels, score_rows
 from tests.nonparametric.samples import pedestrians
 
 STUDY = """
+refit_days: 30
 sources:
-  files: people.csv
+  files: people*.csv
   tables:
     persons:
       columns:
@@ -28,11 +30,20 @@ kernel_severity:
 """
 
 
+def write_people(path, rows, first):
+    X, y = pedestrians(rows, seed=first)
+    X.assign(severity=np.where(y, "A", "C")).set_index(X.index + first).to_csv(path, index_label="crash")
+
+
 @pytest.fixture(scope="module")
-def results(run_study, tmp_path_factory):
-    folder, (X, y) = tmp_path_factory.mktemp("people"), pedestrians(1500, seed=1)
-    X.assign(severity=np.where(y, "A", "C")).to_csv(folder / "people.csv", index_label="crash")
-    return run_study(STUDY, data=folder)
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("people")
+
+
+@pytest.fixture(scope="module")
+def results(run_study, folder):
+    write_people(folder / "people.csv", 1500, first=1)
+    return run_study(STUDY, data=folder, warehouse=folder / "warehouse")
 
 
 def table(results, name, *index):
@@ -71,6 +82,17 @@ def test_the_stored_models_score_new_rows(results, spark):
     )
     slow, fast = score_rows(new, models, ["id"]).orderBy("id").collect()
     assert all(0 <= slow[name] < fast[name] <= 1 for name in ("prob_kernel_density", "prob_logit"))
+
+
+@pytest.mark.slow
+def test_new_rows_are_scored_without_a_refit(results, run_study, folder):
+    before = table(results, "kernel_predictions", "crash_id")
+    write_people(folder / "people_new.csv", 200, first=2000)
+    later = run_study(STUDY, data=folder, warehouse=folder / "warehouse")
+    after = table(later, "kernel_predictions", "crash_id")
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    added = after.drop(before.index)
+    assert len(added) == 200 and added.split.isna().all() and added.prob_kernel_density.notna().all()
 
 
 @pytest.mark.slow

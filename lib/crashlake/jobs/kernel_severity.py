@@ -8,8 +8,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from crashlake.jobs.context import Job
+from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import keep
 from crashlake.lake.marks import Mark, marked
+from crashlake.lake.table import quoted
 from crashlake.learning.splits import TEST, TRAIN
 from crashlake.nonparametric import tables
 from crashlake.nonparametric.comparison import SeverityModels
@@ -45,7 +47,8 @@ def run(job: Job[KernelSettings]) -> None:
     add_up = sum_where_cheapest(job.spark, settings.distribute_above_pairs)
     models = tally.fit(tally.is_train, settings, add_up)
     job.save_model(MODEL, "json", models.to_json().encode())
-    _write_predictions(job, rows, models)
+    split = F.when(F.col("_fold") == TEST_FOLD, TEST).when(F.col("_fold").isNotNull(), TRAIN)
+    _write_predictions(job, rows.withColumn("split", split), models)
     bandwidths = models.density.bandwidth_table(add_up)
     job.write(tables.KERNEL_BANDWIDTHS, bandwidths)
     job.write(tables.KERNEL_COEFFICIENTS, models.coefficient_table())
@@ -61,11 +64,25 @@ def run(job: Job[KernelSettings]) -> None:
         job.say(note)
 
 
+def rescore(job: Job[KernelSettings]) -> None:
+    """Scores today's rows with the stored models. Rows that the fit never met have no `split`."""
+    stored, previous = job.previous_model(MODEL), job.previous(tables.KERNEL_PREDICTIONS)
+    if stored is None or previous is None:
+        raise CrashlakeError(f"{job.name} has no stored models to score with. Run it with --force.")
+    rows = label_rows(job.rows(job.settings.rows), job.settings, job.name)
+    if key := marked(rows, Mark.KEY):
+        # A struct, because equal structs may hold nulls: a pedestrian may have no vehicle number.
+        identity = F.struct(*map(quoted, key)).alias("_key")
+        rows = rows.select("*", identity).join(previous.select(identity, "split"), "_key", "left")
+    else:
+        rows = rows.withColumn("split", F.lit(None).cast("string"))
+    _write_predictions(job, rows, SeverityModels.from_json(stored))
+    job.say("Scored the rows with the stored models. The other tables describe the last fit.")
+
+
 def _write_predictions(job: Job[KernelSettings], rows: DataFrame, models: SeverityModels) -> None:
-    fold = F.col("_fold")
-    split = F.when(fold == TEST_FOLD, TEST).when(fold.isNotNull(), TRAIN)
     key = marked(rows, Mark.KEY)
-    rows = rows.withColumns({"is_severe": F.col("_is_severe"), "split": split})
+    rows = rows.withColumn("is_severe", F.col("_is_severe"))
     scored = score_rows(rows, models, [*key, "is_severe", "split"])
     job.write(replace(tables.KERNEL_PREDICTIONS, key=tuple(key)), scored, is_unique=True)
 

@@ -122,7 +122,11 @@ KERNEL_PREDICTIONS = Table(
     "One of the study's rows, under its own key.",
     columns=(
         Column("is_severe", "boolean", "The observed outcome."),
-        Column("split", "string", "`train` or `test`; null without an outcome or a weight."),
+        Column(
+            "split",
+            "string",
+            "`train` or `test`; null for a row that the last fit did not use.",
+        ),
         *(
             Column(f"prob_{name}", "double", f"The probability of severe injury by `{name}`.")
             for name in MODEL_NAMES

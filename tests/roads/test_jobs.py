@@ -1,5 +1,9 @@
 """`locate`, `screen_network` and the site look-up, on simulated Kentucky files with known truth."""
 
+import io
+import shutil
+from functools import partial
+
 import pandas as pd
 import pytest
 import shapely
@@ -51,13 +55,16 @@ def test_crashes_get_the_road_that_they_happened_on(results, data):
     assert (placed["aadt"] == placed["LASTCNT"]).mean() > 0.95
 
 
-def test_the_worst_windows_are_planted_ones_and_are_drawn(worst_windows, data):
-    risky = pd.read_csv(data / "truth/sites.csv").query("is_risky")
+def test_the_worst_windows_truly_have_an_excess_and_are_drawn(worst_windows, data):
+    truth = pd.read_csv(data / "truth/sites.csv")
+    assert len(worst_windows) == 5
     for site in worst_windows:
-        on_route = risky[risky["RT_UNIQUE"] == site.route_id]
-        assert (
-            (on_route["BEGIN_MP"] < site.end_milepoint) & (on_route["END_MP"] > site.begin_milepoint)
-        ).any()
+        pieces = truth[truth["RT_UNIQUE"] == site.route_id]
+        begin, end = (
+            pieces[c].clip(site.begin_milepoint, site.end_milepoint) for c in ("BEGIN_MP", "END_MP")
+        )
+        covered = (end - begin) / (pieces["END_MP"] - pieces["BEGIN_MP"])
+        assert (covered * pieces["expected_crashes"]).sum() > 2 * site.predicted
         assert shapely.from_wkb(bytes(site.geometry)).length > 0
 
 
@@ -72,13 +79,28 @@ def test_the_look_up_lists_the_crashes_that_were_ranked(results, worst_windows):
     site = worst_windows[0]
     parts = list(explain_site(results, site.site_id))
     assert parts[-1].row_count == site.observed
-    console = Console(record=True, width=150, quiet=True)
+    console = Console(file=io.StringIO(), width=150)
     console.print(*parts)
-    assert f"{site.expected:.1f}" in console.export_text()
+    assert f"{site.expected:.1f}" in console.file.getvalue()
     with pytest.raises(CrashlakeError, match=f"Did you mean '{site.site_id}'"):
         list(explain_site(results, site.site_id + "s"))
 
 
+@pytest.mark.slow
+def test_a_new_years_crashes_are_appended_and_equal_a_rebuild(run_study, data, results, tmp_path):
+    shutil.copytree(data, tmp_path / "data", ignore=shutil.ignore_patterns("2023"))
+    run = partial(
+        run_study, STUDY, data=tmp_path / "data", jobs=["ingest", "locate"], warehouse=tmp_path / "lake"
+    )
+    before = run().log.versions
+    shutil.copytree(data / "2023", tmp_path / "data" / "2023")
+    refreshed = run()
+
+    assert refreshed.log.versions["road_segments"] == before["road_segments"]
+    ours, rebuilt = (r.read("located_crashes").orderBy("crash_id").toPandas() for r in (refreshed, results))
+    pd.testing.assert_frame_equal(ours, rebuilt)
+
+
 def test_a_misspelt_column_is_caught_before_any_work(run_study, data):
-    with pytest.raises(CrashlakeError, match="screen_network.road_class: unknown column 'lane'"):
+    with pytest.raises(CrashlakeError, match="road_class: unknown column 'lane'"):
         run_study(STUDY.replace("lanes", "lane"), data=data)

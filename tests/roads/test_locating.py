@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from crashlake.lake.errors import CrashlakeError
 from crashlake.roads import LocateSettings, Network, locate_crashes
 from crashlake.roads.locating import empty_results
+from crashlake.roads.placeholders import discredits_earlier
 
 MAIN, ELM, RAMP = "001-US-0060  -000", "001-CS-1001  -000", "001-US-0060  -121"
 # The origin is the corner of four tiles, so lines and their crashes fall on different ones.
@@ -119,6 +120,16 @@ def test_takes_projected_coordinates_without_routes(spark, layers):
     assert located.dtypes == empty_results(crashes, layers, settings)[1].dtypes
     with pytest.raises(CrashlakeError, match="not a known reference system"):
         empty_results(crashes, layers, LocateSettings(coordinate_crs="Kentucky feet"))
+
+
+def test_earlier_crashes_count_towards_a_placeholder(spark, network):
+    def at_the_station(roads):
+        return spark.createDataFrame([(road, None, None, road, False, *at(200, 10)) for road in roads], CRASH)
+
+    earlier = locate_crashes(at_the_station("ABCDE"), network).cache()
+    assert not discredits_earlier(at_the_station("A"), earlier)
+    assert discredits_earlier(at_the_station("F"), earlier)
+    assert locate_crashes(at_the_station("F"), network, earlier).first().coordinate_status == "placeholder"
 
 
 def test_segments_have_their_geometry(network):

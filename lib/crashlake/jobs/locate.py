@@ -1,10 +1,13 @@
 """Overlay the roadway layers, and place every crash on them."""
 
+from pyspark.sql import DataFrame
+
 from crashlake.jobs.context import Job
 from crashlake.lake.frames import keep
 from crashlake.roads.join import BY_COORDINATES, BY_MILEPOINT
 from crashlake.roads.locating import empty_results, locate_crashes
 from crashlake.roads.network import Network
+from crashlake.roads.placeholders import discredits_earlier
 from crashlake.roads.settings import LocateSettings
 from crashlake.roads.tables import LOCATED_CRASHES, NETWORK_FAULTS, ROAD_SEGMENTS
 from crashlake.sources.tables import CRASHES, ROAD_LAYERS
@@ -21,13 +24,23 @@ def check(job: Job[LocateSettings]) -> None:
 def run(job: Job[LocateSettings]) -> None:
     job.progress("overlaying the layers")
     network = Network(job.read(ROAD_LAYERS), job.settings).keep()
-    job.write(ROAD_SEGMENTS, network.segments(), is_unique=True)
-    job.write(NETWORK_FAULTS, network.faults())
-
+    new = job.new_rows(CRASHES)
+    earlier = None if new is None else job.previous(LOCATED_CRASHES)
     job.progress("placing the crashes")
-    located = keep(locate_crashes(job.read(CRASHES), network))
-    job.write(LOCATED_CRASHES, located, is_unique=True)
+    if new is None or earlier is None or discredits_earlier(new, earlier):
+        job.write(ROAD_SEGMENTS, network.segments(), is_unique=True)
+        job.write(NETWORK_FAULTS, network.faults())
+        located = keep(locate_crashes(job.read(CRASHES), network))
+        job.write(LOCATED_CRASHES, located, is_unique=True)
+    else:
+        job.carry_over(ROAD_SEGMENTS, NETWORK_FAULTS)
+        added = keep(locate_crashes(new, network, earlier))
+        job.append(LOCATED_CRASHES, added)
+        located = earlier.select("match_status").union(added.select("match_status"))
+    _summarise(job, located)
 
+
+def _summarise(job: Job[LocateSettings], located: DataFrame) -> None:
     counts = {row.match_status: row["count"] for row in located.groupBy("match_status").count().collect()}
     for status, count in counts.items():
         job.metric("locate", status, "crashes", count)

@@ -12,29 +12,29 @@ from crashlake.lake.frames import keep, require_columns
 from crashlake.roads import snapping, units
 from crashlake.roads.join import describe, identify, match
 from crashlake.roads.network import Network, check_layers, renamed_values
+from crashlake.roads.placeholders import COORDINATES, default_points, has_coordinates
 from crashlake.roads.ranges import LATEST_DAY
 from crashlake.roads.settings import LocateSettings
 from crashlake.roads.survey import value_fields
 from crashlake.roads.tables import LOCATED_CRASHES, ROAD_SEGMENTS
 from crashlake.roads.tracing import as_objects, location_gaps
 
-_COORDINATES = ["longitude", "latitude"]
 _TILE = ["_column", "_row"]
-_ROADS_AT_A_PLACEHOLDER = 6
 
 
-def locate_crashes(crashes: DataFrame, network: Network) -> DataFrame:
+def locate_crashes(crashes: DataFrame, network: Network, earlier: DataFrame | None = None) -> DataFrame:
     """The `located_crashes` table: every crash once, with how it was located or why it was not.
 
     Args:
         crashes: unique on `crash_id`, with `route_id` and `milepoint`, or `longitude` and
             `latitude`, or all four. `crash_date` or `year`, `road_name` and `is_ramp` help.
         network: the overlaid layers.
+        earlier: crashes located before, which help to recognise placeholder coordinates.
     """
     _check_crashes(crashes, network.settings)
     points = identify(crashes, network)
-    if set(_COORDINATES) <= set(crashes.columns) and network.has_lines:
-        points = _use_coordinates(points, network)
+    if has_coordinates(crashes) and network.has_lines:
+        points = _use_coordinates(points, default_points(crashes, earlier), network)
     return describe(match(points, network), crashes.columns, network)
 
 
@@ -53,8 +53,9 @@ def empty_results(
 
 
 def _check_crashes(crashes: DataFrame, settings: LocateSettings) -> None:
-    has_coordinates = set(_COORDINATES) <= set(crashes.columns)
-    require_columns(crashes, ["crash_id", *([] if has_coordinates else ["route_id", "milepoint"])], "crashes")
+    require_columns(
+        crashes, ["crash_id", *([] if has_coordinates(crashes) else ["route_id", "milepoint"])], "crashes"
+    )
     try:
         pyproj.CRS(settings.coordinate_crs)
     except pyproj.exceptions.CRSError:
@@ -64,7 +65,7 @@ def _check_crashes(crashes: DataFrame, settings: LocateSettings) -> None:
         ) from None
 
 
-def _use_coordinates(points: DataFrame, network: Network) -> DataFrame:
+def _use_coordinates(points: DataFrame, defaults: DataFrame, network: Network) -> DataFrame:
     """Move the points that their milepoints do not locate, and measure the others' disagreement."""
     settings = network.settings
     lines = network.lines.filter("is_measured").drop("is_measured")
@@ -76,13 +77,14 @@ def _use_coordinates(points: DataFrame, network: Network) -> DataFrame:
 
     tried = match(points, network).select(
         *("crash_id", "_route", "_tick"),
-        *(F.col(name).cast("double") for name in _COORDINATES),
+        *(F.col(name).cast("double") for name in COORDINATES),
         F.coalesce("_day", F.lit(LATEST_DAY)).alias("_day"),
         F.col("reported_route_id").alias("route_id"),
         F.col("_is_ramp").alias("is_ramp"),
         units.optional(points, "road_name", "string"),
         F.col("_segment").isNotNull().alias("is_located"),
     )
+    tried = tried.join(defaults.withColumn("coordinate_status", F.lit("placeholder")), COORDINATES, "left")
     checked = keep(_check_coordinates(tried, settings, (west, south, east, north)))
     is_usable = F.col("longitude").isNotNull()
     findings = (
@@ -110,21 +112,14 @@ def _tiles(lines: DataFrame, settings: LocateSettings) -> DataFrame:
 
 
 def _check_coordinates(points: DataFrame, settings: LocateSettings, bounds: snapping.Bounds) -> DataFrame:
-    # A default point, such as the police station, is reported for crashes on many different roads.
-    crowded = (
-        points.groupBy(_COORDINATES)
-        .agg((F.count_distinct(F.coalesce("route_id", "road_name"))).alias("roads"))
-        .filter(F.col("roads") >= _ROADS_AT_A_PLACEHOLDER)
-        .select(*_COORDINATES, F.lit("placeholder").alias("coordinate_status"))
-    )
     # pandas would round a 64-bit code in a column that also has nulls.
-    points = points.join(crowded, _COORDINATES, "left").fillna(0, ["_route", "_tick"])
+    points = points.fillna(0, ["_route", "_tick"])
 
     def repair(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
-            x, y = batch[_COORDINATES].to_numpy(float).T
-            is_crowded = batch["coordinate_status"].notna().to_numpy()
-            repaired = snapping.repair_coordinates(x, y, is_crowded, settings.coordinate_crs, bounds)
+            x, y = batch[COORDINATES].to_numpy(float).T
+            is_default = batch["coordinate_status"].notna().to_numpy()
+            repaired = snapping.repair_coordinates(x, y, is_default, settings.coordinate_crs, bounds)
             yield batch.assign(**{str(name): column.to_numpy() for name, column in repaired.items()})
 
     return points.mapInPandas(repair, points.schema)
@@ -139,7 +134,7 @@ def _snap(points: DataFrame, tiles: DataFrame, settings: LocateSettings) -> Data
 
     tile_of = {
         name: F.floor(F.col(axis) / snapping.TILE_DEGREES)
-        for name, axis in zip(_TILE, _COORDINATES, strict=True)
+        for name, axis in zip(_TILE, COORDINATES, strict=True)
     }
     return (
         points.withColumns(tile_of)

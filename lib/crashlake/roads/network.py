@@ -1,6 +1,6 @@
 """Overlays stacked roadway layers on Spark, each partition holding whole routes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 
 import pyarrow as pa
@@ -110,8 +110,7 @@ class Network:
         found = found.groupBy(place).agg(
             F.min("_first_day").alias("_first_day"), F.max("_last_day").alias("_last_day")
         )
-        rules = F.create_map(*(F.lit(text) for pair in faults.RULES.items() for text in pair))
-        rule = rules[F.col("fault")].alias("rule")
+        rule = _look_up("fault", faults.RULES.items()).alias("rule")
         return NETWORK_FAULTS.conform(found.select(*place[:3], *units.extent_columns(), rule))
 
     @cached_property
@@ -154,9 +153,9 @@ class Network:
     def _over_routes(
         self, kernel: Callable[[pa.Table, Rules], pa.Table], fields: list[StructField]
     ) -> DataFrame:
-        names = F.array(*(F.lit(layer.name) for layer in self.rules.layers))
+        pairs = ((layer.name, index) for index, layer in enumerate(self.rules.layers))
         rows = self._rows.select(
-            (F.array_position(names, F.col("layer")) - 1).cast("int").alias("_layer"),
+            _look_up("layer", pairs).alias("_layer"),
             *_KERNEL_COLUMNS,
             *(quoted(field.name) for field in self.values),
         )
@@ -167,6 +166,10 @@ class Network:
 
 def segment_id() -> Column:
     return F.lpad(F.hex("_segment"), 16, "0").alias("segment_id")
+
+
+def _look_up(name: str, pairs: Iterable[tuple[str, object]]) -> Column:
+    return F.create_map(*(F.lit(item) for pair in pairs for item in pair))[F.col(name)]
 
 
 def _apply(

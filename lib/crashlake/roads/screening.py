@@ -1,10 +1,14 @@
 """Network screening on Spark frames. Only the segments and counts of crashes come to one machine."""
 
 import datetime
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import expression, require_columns, to_arrow, to_spark
@@ -14,6 +18,7 @@ from crashlake.roads.settings import ScreenSettings
 from crashlake.roads.tables import SITE_RANKINGS
 from crashlake.roads.tracing import with_geometry
 
+_PARCEL_ROWS = 25_000
 _EPOCH = datetime.date(1970, 1, 1)
 
 
@@ -40,7 +45,7 @@ def screen_network(
     counts = _crash_counts(located_crashes, period)
     found = rank_sites(local.to_pandas(), counts, period, settings)
     spark = segments.sparkSession
-    rankings = _drawn(to_spark(spark, found.rankings), segments, period[1])
+    rankings = _drawn(_spread(spark, found.rankings), segments, period[1])
     return Screening(
         SITE_RANKINGS.conform(rankings),
         to_spark(spark, found.models),
@@ -115,6 +120,25 @@ def _crash_counts(crashes: DataFrame, period: tuple[int, int]) -> pd.DataFrame:
         is_intersection(crashes),
     )
     return to_arrow(groups.agg(F.count("*").alias("crashes"))).to_pandas()
+
+
+def _spread(spark: SparkSession, rankings: pd.DataFrame) -> DataFrame:
+    """The rankings on Spark, sent in compressed parcels: as plain local rows they swamp the driver's JVM."""
+    table = pa.Table.from_pandas(rankings, preserve_index=False)
+    schema = from_arrow_schema(table.schema)
+    table = table.cast(to_arrow_schema(schema))
+    parcels = []
+    for start in range(0, len(table), _PARCEL_ROWS):
+        parcel = pa.BufferOutputStream()
+        pq.write_table(table.slice(start, _PARCEL_ROWS), parcel, compression="zstd")
+        parcels.append(parcel.getvalue().to_pybytes())
+
+    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for parcel in batch["parcel"]:
+                yield from pq.read_table(pa.BufferReader(parcel.as_buffer())).to_batches()
+
+    return to_spark(spark, pa.table({"parcel": parcels})).mapInArrow(unpack, schema)
 
 
 def _drawn(rankings: DataFrame, segments: DataFrame, day: int) -> DataFrame:

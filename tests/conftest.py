@@ -58,3 +58,12 @@ def run_study(spark, tmp_path_factory):
         return runner.run_study(loaded, jobs, spark=spark, force=force)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(run_study, tmp_path_factory):
+    """The results of the whole demo study, for slow tests. Its study file and data are beside its warehouse."""
+    from crashlake.simulate.layouts import write_demo
+
+    folder = tmp_path_factory.mktemp("demo")
+    return run_study(write_demo(folder), warehouse=folder / "warehouse")

@@ -52,12 +52,16 @@ def contents(results):
     return {table: sorted(map(repr, results.read(table).collect())) for table in TABLES}
 
 
+def write_first_delivery(folder):
+    (folder / "study.yml").write_text(STUDY)
+    (folder / "traffic.csv").write_text("road,start,end,aadt\nA,0,1,900\nA,1,2,700\n")
+    deliver(folder, 1, range(10))
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "study.yml").write_text(STUDY)
-    (tmp_path / "traffic.csv").write_text("road,start,end,aadt\nA,0,1,900\nA,1,2,700\n")
-    deliver(tmp_path, 1, range(10))
-    return tmp_path
+    return write_first_delivery(tmp_path)
 
 
 @pytest.fixture

@@ -36,7 +36,9 @@ def run(job: _Job) -> None:
     plan, earlier = _plan(job), _earlier(job)
     kept: list[Part] = []
     increments: list[Ingestion] = []
-    for group in related_groups(plan) if job.last_run and earlier else ():
+    for group in (
+        related_groups(plan) if job.last_run and earlier and not earlier.has_lost_a_table(plan) else ()
+    ):
         if (increment := _increment(job, plan, group, earlier)) is not None:
             kept += group
             increments.append(increment)
@@ -88,7 +90,10 @@ def _increment(job: _Job, plan: Plan, group: list[Part], earlier: Earlier) -> In
         return job.previous(table) if table in tables else None
 
     increment = Ingestion(job.spark, plan.only(parts), stored)
-    increment.account(job.progress)
+    try:
+        increment.account(job.progress)
+    except CrashlakeError:
+        return None  # What is unfit alone, such as a day with no crashes, may be fit among the old files.
     return increment if increment.stands_apart() else None
 
 

@@ -12,6 +12,7 @@ from types import ModuleType
 from pyspark.sql import DataFrame
 
 from crashlake.jobs.context import Job, Results, job_name
+from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.runs import Run
 from crashlake.lake.settings import JobSettings
 from crashlake.lake.table import Table
@@ -47,7 +48,9 @@ class Step:
         return self.kind == "report" and self.module.is_outdated(self.settings, results)
 
 
-def plan(steps: list[Step], results: Results, force: bool) -> None:
+def plan(
+    steps: list[Step], results: Results, force: bool, on_mistake: Callable[[Step, CrashlakeError], None]
+) -> None:
     """Fill in each step. Raises on a mistake in any job that must run."""
     rehearsal = _Rehearsal(results)
     for step in steps:
@@ -57,7 +60,11 @@ def plan(steps: list[Step], results: Results, force: bool) -> None:
             reason = _change_of_inputs(step, last, results, set(rehearsal.planned))
         if reason:
             step.reason = reason
-            rehearsal.rehearse(step)
+            try:
+                rehearsal.rehearse(step)
+            except CrashlakeError as error:
+                on_mistake(step, error)
+                raise
 
 
 def _reason_to_start_afresh(step: Step, last: Run | None) -> str | None:

@@ -68,8 +68,10 @@ def run_jobs(
     with nullcontext() if dry_run else warehouse.writing():
         results = Results(warehouse)
         progress("study", "checking columns and expressions")
-        plan(steps, results, force)
         attempt = _Attempt(study, results, force, progress)
+        plan(
+            steps, results, force, on_mistake=(lambda step, error: None) if dry_run else attempt.note_mistake
+        )
         for step in steps:
             if dry_run and step.reason:
                 yield Outcome(step.name, WOULD_RUN, messages=[f"Because {step.reason}."])
@@ -102,6 +104,13 @@ class _Attempt:
         if outcome.status != SUCCEEDED:
             self.unavailable |= step.writes
         return outcome
+
+    def note_mistake(self, step: Step, error: CrashlakeError) -> None:
+        """In a warehouse that is in use, a night that stops at its checks must not pass for a quiet one."""
+        if self.results.log.history:
+            self.results.log.record(
+                Run(self.run_id, step.name, FAILED, datetime.now(), messages=[without_secrets(str(error))])
+            )
 
     def _has_new_inputs(self, step: Step, last: Run) -> bool:
         """A table that might have changed may have been carried over after all."""

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
@@ -15,10 +16,19 @@ from crashlake.lake.settings import UnknownKeyError
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class _DatesAsText(SafeConstructor):
+    """Codes such as 0000-00-00 look like dates. Settings that are dates parse the text themselves."""
+
+
+_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
 def parse_yaml(text: str, origin: str) -> Any:
     """YAML 1.2, in which `no` and `on` are words, `010` is ten, and a repeated key is an error."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _DatesAsText
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        return yaml.load(text)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise CrashlakeError(f"{origin}{line}: not valid YAML: {error.problem}") from None

@@ -26,9 +26,7 @@ def assemble(plan: Plan, rows_of: RowsOf) -> dict[Table, DataFrame]:
     tables = {}
     for table, parts in groups.items():
         frames = [_without_helpers(_joined(plan, part, rows_of)) for part in parts]
-        tables[table] = (
-            _stacked(parts, frames) if parts[0].mapping.is_layer else _side_by_side(table, parts, frames)
-        )
+        tables[table] = _stacked(parts, frames) if parts[0].mapping.is_layer else _side_by_side(table, frames)
     return tables
 
 
@@ -97,15 +95,7 @@ def _stacked(parts: list[Part], frames: list[DataFrame]) -> DataFrame:
     return stack.select(*(F.col(name).alias(name, metadata=metadata.get(name, {})) for name in stack.columns))
 
 
-def _side_by_side(table: Table, parts: list[Part], frames: list[DataFrame]) -> DataFrame:
-    main = [part for part in parts if not part.mapping.adds_columns]
-    if len(main) > 1:
-        files = " and ".join(part.inputs[0].file.name for part in main)
-        raise CrashlakeError(
-            f"{files} would fill the table '{table.name}' through different mappings, and their ids might "
-            "clash. Put them in separate sources, and give the second a `name`."
-        )
-
+def _side_by_side(table: Table, frames: list[DataFrame]) -> DataFrame:
     def join(left: DataFrame, right: DataFrame) -> DataFrame:
         added = [name for name in right.columns if name not in left.columns]
         return left.join(right.select(*table.key, *added), list(table.key), "full")

@@ -7,6 +7,8 @@ from crashlake.lake.errors import CrashlakeError
 from crashlake.sources.settings import Source
 from crashlake.sources.values import NUMERIC_DATE
 
+_FEWEST_HOURS_TO_TELL = 3
+
 
 def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) -> bool:
     found = [match for text in dates if (match := NUMERIC_DATE.match(text))]
@@ -49,3 +51,10 @@ def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) 
             "Set the source's `decimal_mark` to '.' or ','."
         )
     return "."
+
+
+def refuse_bare_hours(column: str, times: list[str]) -> None:
+    """Read as times without their leading zeros, hours would all fall just after midnight."""
+    are_hours = all(time.isdigit() and len(time) <= 2 and (int(time) <= 24 or time == "99") for time in times)
+    if are_hours and len(times) >= _FEWEST_HOURS_TO_TELL:
+        raise CrashlakeError(f"holds hours, not times of day, for {column}. Give that column `type: int`.")

@@ -8,14 +8,21 @@ from crashlake.lake.errors import CrashlakeError, nearest_name
 from crashlake.sources.mapping import KABCO, ColumnMapping, Kind, TableMapping
 from crashlake.sources.tables import DATA_TABLES
 
+_UNITS = ("mph", "mi", "ft", "pct", "deg", "years", "kg", "cm")
 _KIND_BY_NAME: dict[Kind, tuple[str, ...]] = {
     "bool": ("is_*", "has_*"),
     "id": ("*_id", "dot_number"),
     "date": ("*_date", "valid_from", "valid_to"),
     "int": ("*_count", "*year", "month", "day", "hour", "lanes", "vehicle_number", "person_number"),
-    "number": ("*milepoint", "latitude", "longitude", "aadt", "sample_weight")
-    + tuple(f"*_{unit}" for unit in ("mph", "mi", "ft", "pct", "deg", "years", "kg", "cm")),
-    "narrative": ("narrative",),
+    "number": (
+        "*milepoint",
+        "latitude",
+        "longitude",
+        "aadt",
+        "sample_weight",
+        *(f"*_{unit}" for unit in _UNITS),
+    ),
+    "narrative": ("*narrative*",),
     "geometry": ("geometry",),
 }
 _KIND_BY_LABEL: dict[type, Kind] = {bool: "bool", int: "int", str: "text"}
@@ -25,7 +32,7 @@ _SEVERITY_WORDS = {
     "A": ("SERIOUS INJURY", "SUSPECTED SERIOUS INJURY", "INCAPACITATING INJURY"),
     "B": ("MINOR INJURY", "SUSPECTED MINOR INJURY", "NON-INCAPACITATING INJURY"),
     "C": ("POSSIBLE INJURY",),
-    "O": ("NO INJURY", "NO APPARENT INJURY", "PDO", "PROPERTY DAMAGE ONLY"),
+    "O": ("NONE", "NO INJURY", "NO APPARENT INJURY", "PDO", "PROPERTY DAMAGE ONLY"),
 }
 SEVERITY_CODES = {word: letter for letter in KABCO for word in (letter, *_SEVERITY_WORDS[letter])}
 _LAYER_KEY = ("route_id", "begin_milepoint", "end_milepoint", "valid_from")

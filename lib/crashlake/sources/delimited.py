@@ -216,7 +216,9 @@ def _parse(
             pc.not_equal(pc.utf8_trim_whitespace(column), ""), "has more fields than the header"
         )
     mended = {number: _mend(text, layout) for number, text in misfits.items()}
-    if ends_file and is_unfinished and 1 < len(mended.get(count, [])) < layout.width:
+    # A short last line with no line break is a cut record, unless it is a footer of words.
+    last = mended.get(count, [])
+    if ends_file and is_unfinished and 0 < len(last) < layout.width and (last[1:] or last[0].isdigit()):
         raise file.error("ends in the middle of a record, so it was probably cut off. Download it again.")
     return rows.with_records(
         {rows_before + number: fields for number, fields in mended.items()}, positions, layout.width
@@ -242,6 +244,13 @@ def _mend(text: str, layout: Layout) -> list[str]:
     return joined if fits else fields + [""] * (len(fields) == layout.width)
 
 
+def _holds_whole_records(row: list[str], layout: Layout) -> bool:
+    """Between two stray quotes, every line still has a record's fields. In a narrative that is most unlikely."""
+    first, *others = layout.delimiter.join(row).split("\n")
+    are_records = all(line.count(layout.delimiter) == layout.width - 1 for line in (first, *others))
+    return bool(others) and are_records and layout.width > 3 and f"{layout.delimiter} " not in "".join(others)
+
+
 def _refuse_unclosed_quote(file: SourceFile, block: bytes, layout: Layout, may_be_cut_off: bool) -> None:
     """Quoted line breaks are fine, but a quote that never closes would swallow the records after it."""
     csv.field_size_limit(MOST_FIELD_BYTES)
@@ -249,6 +258,8 @@ def _refuse_unclosed_quote(file: SourceFile, block: bytes, layout: Layout, may_b
     last_good = layout.header
     try:
         for row in reader:
+            if _holds_whole_records(row, layout):
+                raise csv.Error
             last_good = tuple(row) or last_good
     except csv.Error as error:
         if "field limit" in str(error):

@@ -14,9 +14,10 @@ from ruamel.yaml.comments import CommentedMap
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources.files import SourceFile, matching_files
 from crashlake.sources.guessing import guess_table, snake_case
-from crashlake.sources.mapping import header_key
-from crashlake.sources.plan import expand, recognise, wanted_headers
-from crashlake.sources.readers import Reader, open_reader
+from crashlake.sources.mapping import TableMapping, header_key
+from crashlake.sources.plan import expand
+from crashlake.sources.readers import DATA_SUFFIXES, Reader, open_reader
+from crashlake.sources.recognition import recognise, wanted_headers
 from crashlake.sources.settings import Source, format_names
 from crashlake.sources.values import cleaned
 
@@ -38,7 +39,7 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
     tables: set[str] = set()
     patterns = [escape(os.path.relpath(path, study_folder)) for path in paths]
     for outer in matching_files(str(study_folder), patterns):
-        readers = {file: open_reader(file, wanted) for file in expand([outer]) if not file.is_table}
+        readers = {file: open_reader(file, wanted) for file in expand([outer]) if _is_readable(file)}
         fits = {name: _fit(readers, each) for name, each in mappings.items()}
         best = max(fits, key=lambda name: fits[name][0])
         if fits[best][0]:
@@ -50,9 +51,8 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
             unknown[frozenset(map(header_key, reader.header))].append((outer, reader))
     sources = [{"format": name, "files": files} for name, files in known.items()]
     for group in unknown.values():
-        if source := _guessed_source(
-            group, taken={name for each in sources for name in each.get("tables", ())}
-        ):
+        named = {name for source in sources for name in source.get("tables", ())}
+        if source := _guessed_source(group, taken=tables | named):
             sources.append(source)
             tables |= {mapping.get("into", name) for name, mapping in source["tables"].items()}
     if not sources:
@@ -60,18 +60,18 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
     return _as_yaml({"data": ".", "warehouse": "warehouse", "sources": sources, **_jobs(tables, sources)})
 
 
-def _fit(readers: dict[SourceFile, Reader], mappings: list[Any]) -> tuple[int, set[str]]:
+def _is_readable(file: SourceFile) -> bool:
+    return not file.is_table and file.suffix in DATA_SUFFIXES and file.size > 0
+
+
+def _fit(readers: dict[SourceFile, Reader], mappings: list[TableMapping]) -> tuple[int, set[str]]:
     """How many columns of the files a format reads, and the tables that they fill."""
     columns, tables = 0, set()
     for file, reader in readers.items():
-        keys = set(map(header_key, reader.header))
-        mapping = recognise(file, reader.header, mappings)
-        required = [mapping.columns[name] for name in mapping.required or ()] if mapping else []
-        if mapping and all(
-            keys & set(map(header_key, column.headers)) for column in required if not column.sql
-        ):
-            columns += len(keys & wanted_headers([mapping]))
-            tables.add(str(mapping.into))
+        fit = recognise(file, reader.header, mappings)
+        if fit and fit.is_complete:
+            columns += fit.columns
+            tables.add(str(fit.mapping.into))
     return columns, tables
 
 
@@ -110,7 +110,7 @@ def _jobs(tables: set[str], sources: list[dict[str, Any]]) -> dict[str, Any]:
             jobs["screen_network"] = {}
     if {"inspections", "violations"} <= tables:
         jobs |= {"carrier_matrix": {}, "carrier_irt": {}}
-    return jobs
+    return jobs | {"report": {}}
 
 
 def _as_yaml(study: dict[str, Any]) -> str:

@@ -95,6 +95,8 @@ class SourceFile:
             with filesystem.open(path, "rb") as raw:
                 refuse_non_data(self, raw.read(io.DEFAULT_BUFFER_SIZE))
             raise self.error("is a damaged or cut-off archive. Download it again.") from None
+        except NotImplementedError:
+            raise self.error("is zipped by a method that Python cannot read. Unpack it first.") from None
         except (FileNotFoundError, PermissionError) as error:
             raise self.error(f"cannot be opened: {error.strerror or 'not found'}.") from None
 
@@ -120,8 +122,16 @@ def matching_files(data: str, patterns: Sequence[str]) -> list[SourceFile]:
             raise CrashlakeError(without_secrets(f"No file matches '{pattern}' in {data}. Is --data right?"))
         for file in files:
             name = file.name if is_absolute else posixpath.relpath(file.name, root)
-            found[file.address] = replace(file, name=name, signature=f"{name}\t{file.size}\t{file.modified}")
+            signature = f"{name}\t{file.size}\t{max(file.modified, _companions_modified(filesystem, file))}"
+            found[file.address] = replace(file, name=name, signature=signature)
     return [found[address] for address in sorted(found)]
+
+
+def _companions_modified(filesystem: Any, file: SourceFile) -> float:
+    """A shapefile's attributes and coordinate system are in files of their own."""
+    endings = (".dbf", ".DBF", ".prj", ".PRJ") if file.suffix == ".shp" else ()
+    paths = filter(filesystem.exists, (file.name[:-4] + ending for ending in endings))
+    return max((_modified(filesystem.info(path)) for path in paths), default=0.0)
 
 
 def are_simulated(files: Sequence[SourceFile]) -> bool:

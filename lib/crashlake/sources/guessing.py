@@ -49,9 +49,11 @@ _SPELLINGS = {
     "narrative": (r"(crash)?narrative",),
 }
 _PERSONAL = re.compile(
-    r"(first|last|full|driver|owner|person|officer|legal|sur|passenger|victim)name|^name$|address|phone|email"
-    r"|plate|licen[cs]e(no|num|id|$)|^vin|vin$|dob$|birth|ssn|badge|zip"
+    r"(first|last|full|middle|driver|owner|person|officer|legal|sur|passenger|victim|witness|occupant)n(a?me?)"
+    r"|^(name|owner|driver|officer|witness|street|tel|mobile|cell|fax|tag)$|addr|phone|email|plate|badge|zip|postal"
+    r"|(licen[cs]e|^dl)(no|num|id|$)|^vin|vin$|dob$|birth|ssn"
 )
+_FREE_TEXT = re.compile(r"narrative|comment|remark|notes|statement")
 _OUTCOME = re.compile(r"fatal|killed|injur|death|dead|hospital|transported|ambulance|severity|kabco")
 _LAYER_ONLY, _CRASH_ONLY = {"begin_milepoint", "end_milepoint"}, {"crash_date", "severity"}
 _KINDS_TO_TRY: tuple[Kind, ...] = ("number", "bool", "date")
@@ -110,8 +112,10 @@ def _guess_column(header: str, name: str, sample: pa.Array, conventions: Convent
                 code: SEVERITY_CODES.get(code_key(code), "?")
                 for code in sorted(values.to_pylist())[:_MOST_CODES]
             }
-    elif name not in _SPELLINGS and _PERSONAL.search(header_key(header)):
+    elif name not in _SPELLINGS and _PERSONAL.search(re.sub(r"\d", "", header_key(header))):
         column["personal"] = True
+    elif name not in _SPELLINGS and _FREE_TEXT.search(header_key(header)):
+        column["type"] = "narrative"
     elif name not in _SPELLINGS:
         kind = "text" if name.endswith("_id") else _guess_kind(values, conventions)
         if kind != (kind_by_name(name) or "text") and not name.endswith("_id"):

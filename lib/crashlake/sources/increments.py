@@ -17,6 +17,10 @@ class Earlier:
     source_files: pd.DataFrame
     data_quality: pd.DataFrame
 
+    def has_lost_a_table(self, plan: Plan) -> bool:
+        labels = {part.label for part in plan.parts if part.inputs}
+        return not set(self.source_files["source_table"].dropna()) <= labels
+
 
 def related_groups(plan: Plan) -> list[list[Part]]:
     """Parts whose rows can affect one another: by key, by inheritance, or by filling the same table."""

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from crashlake.lake.frames import keep
 from crashlake.lake.table import Table
 from crashlake.sources.assembly import assemble, shared_key, table_of
-from crashlake.sources.loading import loaded, pieces_of, read_records, supersede_with_parent
+from crashlake.sources.loading import loaded, outdated_parents, pieces_of, read_records
 from crashlake.sources.plan import Part, Plan
 from crashlake.sources.quality import Link, Tally
 
@@ -81,13 +81,13 @@ class Ingestion:
 
     def _tally(self, part: Part) -> Tally:
         pieces = pieces_of(part)
-        records, link = read_records(self.spark, part, pieces), None
+        link = outdated = None
         if other := self._pointed_to(part):
             targets = self._loaded(other) if other in self._records else self.stored(table_of(other))
             link = None if targets is None else Link(targets, shared_key(part, other), other)
             if part.mapping.parent and other in self._records:
-                records = supersede_with_parent(records, part, self._records[other], other)
-        self._records[part] = keep(records)
+                outdated = outdated_parents(part, other, self._records[other])
+        self._records[part] = keep(read_records(self.spark, part, pieces, outdated))
         tally = Tally(part, pieces, self._records[part], link)
         tally.refuse_if_unfit()
         return tally

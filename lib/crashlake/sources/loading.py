@@ -72,8 +72,10 @@ def open_table(spark: SparkSession, file: SourceFile) -> DataFrame:
     return table
 
 
-def read_records(spark: SparkSession, part: Part, pieces: list[Piece]) -> DataFrame:
-    """The mapping's columns and `BOOKKEEPING`, for every row of `pieces`."""
+def read_records(
+    spark: SparkSession, part: Part, pieces: list[Piece], outdated: DataFrame | None = None
+) -> DataFrame:
+    """The mapping's columns and `BOOKKEEPING` for every row of `pieces`. See `outdated_parents` for `outdated`."""
     mapping = part.mapping
     records = _parsed(spark, mapping, pieces)
     marked = [
@@ -89,7 +91,14 @@ def read_records(spark: SparkSession, part: Part, pieces: list[Piece]) -> DataFr
                 else column.sql
             )
             records = derive(records, name, sql, f"{part.label}.columns.{name}", _marks(mapping, name))
-    return _with_status(_reject_keyless(records, mapping), mapping, len(part.inputs))
+    records = _reject_keyless(records, mapping)
+    if outdated is None:
+        records = records.withColumn("_is_outdated", F.lit(False))
+    else:
+        located = records.withColumn("_download", by_file([each.file.download for each in part.inputs]))
+        flagged = located.join(outdated.withColumn("_is_outdated", F.lit(True)), outdated.columns, "left")
+        records = flagged.select(*records.columns, F.col("_is_outdated").isNotNull().alias("_is_outdated"))
+    return _with_status(records, mapping, len(part.inputs)).drop("_is_outdated")
 
 
 def by_file(values: list[str]) -> Column:
@@ -149,8 +158,7 @@ def _table_reader(piece: Piece) -> Callable[[Iterator[pa.RecordBatch]], Iterator
 
 
 def _reject_keyless(records: DataFrame, mapping: TableMapping) -> DataFrame:
-    needed = (mapping.key or ())[: 1 if mapping.repeats else None]
-    if not needed:
+    if not (needed := mapping.needed_key):
         return records
     lacks = F.coalesce(*(F.when(F.col(name).isNull(), f"has no {name}") for name in needed))
     is_new_reject = F.col("_reason").isNull() & lacks.isNotNull()
@@ -163,8 +171,9 @@ def _reject_keyless(records: DataFrame, mapping: TableMapping) -> DataFrame:
 def _with_status(records: DataFrame, mapping: TableMapping, file_count: int) -> DataFrame:
     is_superseded = is_collision = F.lit(False)
     if mapping.key and (file_count > 1 or not mapping.repeats):
-        # Rejected rows are spread out by their position, so that those with no key do not pile up in one task.
-        same_record = Window.partitionBy(*mapping.key, F.when(F.col("_reason").isNotNull(), F.col("_row")))
+        # Rows that are out already compete with no others. Their position spreads them over the tasks.
+        is_out = F.col("_reason").isNotNull() | F.col("_is_outdated")
+        same_record = Window.partitionBy(*mapping.key, F.when(is_out, F.col("_row")))
         if mapping.repeats:
             is_superseded = F.rank().over(same_record.orderBy(F.desc("_file"))) > 1
         else:
@@ -176,36 +185,30 @@ def _with_status(records: DataFrame, mapping: TableMapping, file_count: int) -> 
     status = (
         F.when(F.col("_reason") == NOT_A_RECORD, IGNORED)
         .when(F.col("_reason").isNotNull(), REJECTED)
-        .when(is_superseded, SUPERSEDED)
+        .when(is_superseded | F.col("_is_outdated"), SUPERSEDED)
         .otherwise(LOADED)
     )
     return records.withColumns({"_status": status, "_is_collision": is_collision})
 
 
-def supersede_with_parent(records: DataFrame, part: Part, parents: DataFrame, parent: Part) -> DataFrame:
-    """When a newer download repeats a crash or an inspection, its rows from the older download go too."""
-    downloads, parent_downloads = (
-        [each.file.download for each in each_part.inputs] for each_part in (part, parent)
-    )
+def outdated_parents(part: Part, parent: Part, parents: DataFrame) -> DataFrame | None:
+    """The parent's key and `_download` of each crash or inspection that a newer download repeats.
+
+    Its rows in `part` from the older download are superseded with it.
+    """
+    downloads, parent_downloads = ([each.file.download for each in one.inputs] for one in (part, parent))
     if len(set(downloads) & set(parent_downloads)) < 2:
-        return records
+        return None
     key = list(parent.mapping.key or ())
-    versions = parents.where(F.col("_status").isin(LOADED, SUPERSEDED)).select(
-        *key, by_file(parent_downloads).alias("_download"), "_status"
-    )
+    versions = parents.select(*key, by_file(parent_downloads).alias("_download"), "_status")
     newest = versions.where((F.col("_status") == LOADED) & F.col("_download").isin(downloads))
-    outdated = (
+    return (
         versions.where(F.col("_status") == SUPERSEDED)
         .join(newest.select(*key, F.col("_download").alias("_newest")), key, "inner")
         .where(F.col("_download") != F.col("_newest"))
-        .select(*key, "_download", F.lit(True).alias("_is_outdated"))
+        .select(*key, "_download")
         .distinct()
     )
-    joined = records.withColumn("_download", by_file(downloads)).join(outdated, [*key, "_download"], "left")
-    status = F.when(F.col("_is_outdated") & (F.col("_status") == LOADED), SUPERSEDED).otherwise(
-        F.col("_status")
-    )
-    return joined.withColumn("_status", status).select(*records.columns)
 
 
 def loaded(records: DataFrame) -> DataFrame:

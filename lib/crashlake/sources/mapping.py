@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 
 from crashlake.lake.errors import unknown_name
 from crashlake.lake.settings import Name, Settings, Texts
-from crashlake.sources.tables import ROAD_LAYERS
+from crashlake.sources.tables import PERSONS, ROAD_LAYERS
 
 Kind = Literal["text", "narrative", "id", "int", "number", "bool", "date", "clock", "geometry"]
 ColumnName = Annotated[str, StringConstraints(pattern=r"^_?[a-z][a-z0-9_]*$")]
@@ -18,10 +18,10 @@ _MOST_CODES_IN_A_RANGE = 10_000
 def code_key(code: str) -> str:
     """One spelling for `01`, `1` and `1.0`, and for `a` and `A`."""
     code = " ".join(code.upper().split())
-    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", code)
+    whole = re.fullmatch(r"0*(-?\d+)(?:\.0+|,0{1,2})?", code)
     if whole:
         return whole[1]
-    return code.rstrip("0") if re.fullmatch(r"\d+\.\d+", code) else code
+    return code
 
 
 def header_key(name: str) -> str:
@@ -37,7 +37,8 @@ def _expand(codes: Any) -> list[str]:
     spans = [[int(end) for end in part.split("-")] for part in text.split(",")]
     if any(not 0 <= span[-1] - span[0] < _MOST_CODES_IN_A_RANGE for span in spans):
         return [code_key(text)]
-    return [str(code) for span in spans for code in range(span[0], span[-1] + 1)]
+    # The text itself stays too, for files whose cells say 16-20.
+    return [code_key(text), *(str(code) for span in spans for code in range(span[0], span[-1] + 1))]
 
 
 class ColumnMapping(Settings):
@@ -136,6 +137,12 @@ class TableMapping(Settings):
     @property
     def is_layer(self) -> bool:
         return self.into == ROAD_LAYERS.name
+
+    @property
+    def needed_key(self) -> list[str]:
+        """The key's columns that a row must have values in. A pedestrian is in no vehicle."""
+        key = (self.key or ())[: 1 if self.repeats else None]
+        return [name for name in key if (self.into, name) != (PERSONS.name, "vehicle_number")]
 
     @property
     def read_columns(self) -> dict[str, ColumnMapping]:

@@ -2,21 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatch
 
-from crashlake.lake.errors import CrashlakeError, nearest_name
+from crashlake.lake.errors import CrashlakeError
 from crashlake.sources import conventions
 from crashlake.sources.files import SourceFile, matching_files, oldest_first, unzipped
-from crashlake.sources.mapping import TableMapping, header_key
+from crashlake.sources.mapping import TableMapping
 from crashlake.sources.raw import RawRows
 from crashlake.sources.readers import DATA_SUFFIXES, Reader, open_reader, sheets
+from crashlake.sources.recognition import Fit, bind, is_named_for, recognise, wanted_headers
 from crashlake.sources.records import Binding
 from crashlake.sources.settings import IngestSettings, Source
 from crashlake.sources.values import Conventions
 
-# A file with this share of a table's columns is that table, even if it lacks one that is required.
-_SHARE_THAT_IDENTIFIES = 0.7
-_FEWEST_THAT_IDENTIFY = 3
+_NOT_TABLES = (
+    ".shx",
+    ".prj",
+    ".cpg",
+    ".qmd",
+    ".sbn",
+    ".sbx",
+    ".xml",
+    ".pdf",
+    ".doc",
+    ".docx",
+    ".md",
+    ".yml",
+    ".yaml",
+)
 TableHeader = Callable[[SourceFile], Sequence[str]]
 
 
@@ -70,11 +82,7 @@ def make_plan(settings: IngestSettings, table_header: TableHeader | None = None)
     """`table_header` gives the columns of a Delta or catalog table."""
     plan = Plan()
     for number, source in enumerate(settings.sources):
-        parts = [_part(plan, name, mapping, source) for name, mapping in source.mappings().items()]
-        placed = [
-            _place(plan, file, parts, source, table_header) for file in data_files(settings.data, source)
-        ]
-        if not any(placed):
+        if not _add_source(plan, settings.data, source, table_header):
             looked_at = "; ".join(file.name for file in plan.skipped[-3:]) or "no data file"
             raise CrashlakeError(
                 f"sources.{number}: no file has the columns of {', '.join(source.tables)}. Looked at: {looked_at}."
@@ -84,20 +92,72 @@ def make_plan(settings: IngestSettings, table_header: TableHeader | None = None)
     for part in plan.parts:
         inputs = {each.file: each for each in part.inputs}
         part.inputs = [inputs[file] for file in oldest_first(list(inputs))]
+    _refuse_clashes(plan)
     return plan
 
 
-def data_files(data: str, source: Source) -> list[SourceFile]:
-    if source.catalog_table:
-        return [SourceFile(source.catalog_table, source.catalog_table, 0, 0.0, is_table=True)]
-    return expand(matching_files(data, source.files))
-
-
 def expand(files: Sequence[SourceFile]) -> list[SourceFile]:
-    """The tables in `files`: out of their zips and workbooks, and without manuals or a shapefile's companions."""
+    """What may be tables in `files`: out of zips and workbooks, less manuals and a shapefile's companions."""
     found = [inner for file in files for inner in unzipped(file)]
-    data = [file for file in found if file.is_table or file.suffix in DATA_SUFFIXES]
-    return [sheet for file in data if "readme" not in file.path.name for sheet in sheets(file)]
+    companions = {f"{file.name.lower()[:-3]}dbf" for file in found if file.suffix == ".shp"}
+    return [
+        sheet
+        for file in found
+        if file.suffix not in _NOT_TABLES
+        and "readme" not in file.path.name
+        and file.name.lower() not in companions
+        for sheet in sheets(file)
+    ]
+
+
+def _add_source(plan: Plan, data: str, source: Source, table_header: TableHeader | None) -> bool:
+    """Give each of the source's files to its part, and say whether any was of use."""
+    mappings = source.mappings()
+    parts = {id(mapping): _part(plan, name, mapping, source) for name, mapping in mappings.items()}
+    if source.catalog_table:
+        files = [SourceFile(source.catalog_table, source.catalog_table, 0, 0.0, is_table=True)]
+    else:
+        files = expand(matching_files(data, source.files))
+    unopened = [file for file in files if file.is_table and not table_header]
+    plan.unopened += unopened
+    looks = {
+        file: _look_at(file, list(mappings.values()), table_header) for file in files if file not in unopened
+    }
+    named = {
+        (id(look.fit.mapping), file.download) for file, look in looks.items() if look and look.fit.is_named
+    }
+    for file, look in looks.items():
+        if look is None or (look.fit.is_doubtful and (id(look.fit.mapping), file.download) in named):
+            plan.skipped.append(file)
+            continue
+        binding = bind(file, look.header, look.fit.mapping)
+        binding = replace(binding, conventions=_conventions(file, look.reader, binding, source))
+        parts[id(look.fit.mapping)].inputs.append(Input(file, binding, look.reader))
+    return bool(unopened) or any(looks.values())
+
+
+@dataclass(frozen=True)
+class _Look:
+    header: tuple[str, ...]
+    reader: Reader | None
+    fit: Fit
+
+
+def _look_at(
+    file: SourceFile, mappings: list[TableMapping], table_header: TableHeader | None
+) -> _Look | None:
+    # A loose file of a source that has one table can be nothing else, so its faults are errors.
+    is_certain = len(mappings) == 1 and not file.members and not file.sheet
+    is_expected = is_certain or any(is_named_for(file, mapping) for mapping in mappings)
+    if file.is_table and table_header:
+        reader, header = None, tuple(table_header(file))
+    elif file.suffix in DATA_SUFFIXES and (file.size or is_expected or file.suffix == ".csv"):
+        reader = open_reader(file, wanted_headers(mappings))
+        header = reader.header
+    else:
+        return None
+    fit = Fit.of(file, header, mappings[0]) if is_certain else recognise(file, header, mappings)
+    return fit and _Look(header, reader, fit)
 
 
 def _part(plan: Plan, name: str, mapping: TableMapping, source: Source) -> Part:
@@ -109,87 +169,23 @@ def _part(plan: Plan, name: str, mapping: TableMapping, source: Source) -> Part:
     return plan.parts[-1]
 
 
-def _place(
-    plan: Plan, file: SourceFile, parts: list[Part], source: Source, table_header: TableHeader | None
-) -> bool:
-    reader = None
-    if not file.is_table:
-        reader = open_reader(file, wanted_headers([part.mapping for part in parts]))
-        header = reader.header
-    elif table_header:
-        header = tuple(table_header(file))
-    else:
-        plan.unopened.append(file)
-        return True
-    is_sole_candidate = len(parts) == 1 and not file.members and not file.sheet
-    mapping = (
-        parts[0].mapping if is_sole_candidate else recognise(file, header, [part.mapping for part in parts])
-    )
-    part = next((part for part in parts if part.mapping is mapping), None)
-    if part is None:
-        plan.skipped.append(file)
-        return False
-    binding = _bind(file, header, part.mapping)
-    if reader:
-        binding = replace(binding, conventions=_conventions(file, reader, binding, source))
-    else:
-        binding = replace(binding, conventions=Conventions(source.date_order == "day_first", crs=source.crs))
-    part.inputs.append(Input(file, binding, reader))
-    return True
+def _refuse_clashes(plan: Plan) -> None:
+    first_to_fill: dict[tuple[str | None, str | None, bool], Part] = {}
+    for part in plan.parts:
+        mapping = part.mapping
+        if part.inputs and mapping.stored and not mapping.is_layer:
+            other = first_to_fill.setdefault((part.source.name, mapping.into, mapping.adds_columns), part)
+            if other is not part:
+                raise CrashlakeError(
+                    f"{other.inputs[0].file.name} and {part.inputs[0].file.name} would fill the table "
+                    f"'{mapping.into}' through different mappings, and their ids might clash. "
+                    "Put them in separate sources, and give the second a `name`."
+                )
 
 
-def wanted_headers(mappings: Sequence[TableMapping]) -> set[str]:
-    return {
-        header_key(name) for each in mappings for column in each.columns.values() for name in column.headers
-    }
-
-
-def recognise(
-    file: SourceFile, header: Sequence[str], mappings: Sequence[TableMapping]
-) -> TableMapping | None:
-    """The mapping that fits the file best, if its name or its header points to any."""
-    keys, names = set(map(header_key, header)), [file.path.stem, (file.sheet or "").lower()]
-    best, best_rank = None, (False, False, 0)
-    for mapping in mappings:
-        columns = {name: column for name, column in mapping.read_columns.items() if name != "geometry"}
-        present = {name for name, column in columns.items() if keys & set(map(header_key, column.headers))}
-        is_complete = present >= set(mapping.required or ()) & set(columns) and bool(present)
-        is_named = any(fnmatch(name, pattern.lower()) for name in names for pattern in mapping.named)
-        is_alike = len(present) >= max(_SHARE_THAT_IDENTIFIES * len(columns), _FEWEST_THAT_IDENTIFY)
-        # A few key columns recur in every file of a download, so they outrank a name only with the rest.
-        rank = (
-            is_complete and (is_named or len(present) >= _SHARE_THAT_IDENTIFIES * len(header)),
-            is_named,
-            is_complete,
-            len(present),
-        )
-        if (is_complete or is_named or is_alike) and (best is None or rank > best_rank):
-            best, best_rank = mapping, rank
-    return best
-
-
-def _bind(file: SourceFile, header: tuple[str, ...], mapping: TableMapping) -> Binding:
-    keys = [header_key(name) for name in header]
-    position_of = {}
-    for name, column in mapping.read_columns.items():
-        found = next((wanted for wanted in column.headers if header_key(wanted) in keys), None)
-        if found is None and name in (mapping.required or ()):
-            unused = set(keys) - wanted_headers([mapping])
-            nearest = nearest_name(column.headers[0], [each for each in header if header_key(each) in unused])
-            hint = f" The nearest that it has is '{nearest}'." if nearest else ""
-            raise file.error(f"is missing the column {' or '.join(column.headers)}, needed for {name}.{hint}")
-        if found is not None:
-            positions = [position for position, key in enumerate(keys) if key == header_key(found)]
-            positions = [position for position in positions if header[position] == found] or positions
-            if len(positions) > 1:
-                raise file.error(f"has {len(positions)} columns named {found}. Rename all but one.")
-            position_of[name] = positions[0]
-    if not position_of:
-        raise file.error("has none of the columns that its mapping names.")
-    return Binding(mapping, file.name, header, position_of)
-
-
-def _conventions(file: SourceFile, reader: Reader, binding: Binding, source: Source) -> Conventions:
+def _conventions(file: SourceFile, reader: Reader | None, binding: Binding, source: Source) -> Conventions:
+    if reader is None:
+        return Conventions(source.date_order == "day_first", source.decimal_mark or ".", source.crs)
     sample = reader.sample(binding.positions)
     texts = binding.texts(sample) if sample else {}
 
@@ -201,6 +197,8 @@ def _conventions(file: SourceFile, reader: Reader, binding: Binding, source: Sou
         return [value for text in chosen for value in text.drop_null().unique().to_pylist()]
 
     try:
+        for name in (name for name in texts if binding.mapping.columns[name].type == "clock"):
+            conventions.refuse_bare_hours(name, texts[name].drop_null().unique().to_pylist())
         return Conventions(
             conventions.is_day_first(distinct("date"), source, reader.delimiter),
             conventions.decimal_mark(distinct("number", "int"), source, reader.delimiter),

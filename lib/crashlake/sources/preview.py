@@ -29,14 +29,17 @@ def _try_file(part: Part, each: Input) -> Iterator[str]:
     records = (
         each.binding.records(sample).to_pydict() if sample else {"_reason": [], "_unlisted": [], "_row": []}
     )
+    for name in (name for name in part.mapping.needed_key if name in records):
+        pairs = zip(records["_reason"], records[name], strict=True)
+        records["_reason"] = [reason or (f"has no {name}" if key is None else None) for reason, key in pairs]
     rows = [row for row, reason in enumerate(records["_reason"]) if reason != NOT_A_RECORD]
     if not rows and part.mapping.stored and len(part.inputs) == 1:
         raise each.file.error("has a header but no rows.")
     yield f"{each.file.name}: {part.label}, {len(rows):,} rows tried."
 
-    if absent := [name for name in part.mapping.read_columns if name not in each.binding.position_of]:
-        if absent := [name for name in absent if not name.startswith("_") and name != "geometry"]:
-            yield f"  It has no {_first(absent)}, which will be null."
+    present = {*each.binding.position_of, "geometry"}
+    if absent := [name for name in part.mapping.read_columns if name not in present and name[0] != "_"]:
+        yield f"  It has no {_first(absent)}, which will be null."
     reasons = Counter(reason for row in rows if (reason := records["_reason"][row]))
     for reason, count in reasons.items():
         row = records["_row"][records["_reason"].index(reason)] + (

@@ -1,5 +1,6 @@
 """Rows as a file holds them, all text, before any mapping is applied."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -63,6 +64,13 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = column.storage
     if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
         return column.cast(pa.binary())
+    if pa.types.is_nested(column.type):
+        return pa.array(
+            [None if value is None else json.dumps(value, default=str) for value in column.to_pylist()],
+            pa.string(),
+        )
+    if pa.types.is_decimal(column.type) and column.type.scale > 0:
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$|^(0)E-\d+$", r"\1")
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
         is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))

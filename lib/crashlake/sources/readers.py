@@ -16,8 +16,8 @@ from crashlake.sources.mapping import header_key
 from crashlake.sources.raw import RawRows
 
 Span = tuple[int, int | None]
-TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".dat", ".psv", "")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".tab", ".dat", ".psv", "")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MAPS = (".shp", ".geojson", ".gpkg")
 DATA_SUFFIXES = (*TEXT_SUFFIXES, *_WORKBOOKS, *_MAPS, ".parquet", ".json")
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 5_000

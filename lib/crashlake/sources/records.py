@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 import pyarrow as pa
@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources.mapping import TableMapping
 from crashlake.sources.raw import MOST_FIELD_BYTES, RawRows
-from crashlake.sources.values import ARROW_TYPES, EXPECTED, Conventions, cleaned, parse
+from crashlake.sources.values import ARROW_TYPES, EXPECTED, Conventions, cleaned, parse, whole_years
 
 NOT_A_RECORD = "not a record"
 """The reason given to blank rows and repeated headers, which only count towards row numbers."""
 SEPARATOR = "\x1f"
 MOST_CODES_LISTED = 20
+_RANGES = {"hour": (0, 24), "year": (1900, 2100)}
 _MOST_UNLISTED_SHARE = 0.5
 _BOOKKEEPING = {"_row": pa.int64(), "_reason": pa.string(), "_record": pa.string(), "_unlisted": pa.string()}
 
@@ -36,15 +37,16 @@ class Binding:
     header: tuple[str, ...]
     position_of: dict[str, int]
     """Of each mapped column that the file has."""
-    conventions: Conventions = Conventions()
+    conventions: Conventions = field(default_factory=Conventions)
 
     @property
     def positions(self) -> list[int]:
         return sorted(set(self.position_of.values()))
 
     def texts(self, raw: RawRows) -> dict[str, pa.Array]:
-        by_position = dict(zip(self.positions, map(cleaned, raw.columns), strict=True))
-        return {name: by_position[position] for name, position in self.position_of.items()}
+        by_position = dict(zip(self.positions, raw.columns, strict=True))
+        columns = self.mapping.columns
+        return {name: cleaned(by_position[at], columns[name].codes) for name, at in self.position_of.items()}
 
     def records(self, raw: RawRows) -> pa.RecordBatch:
         """Rows of `record_schema`. `_unlisted` holds `column=code` for each code that is not in its list."""
@@ -55,13 +57,20 @@ class Binding:
             column = self.mapping.columns[name]
             columns[name], unreadable = self._parse(name, text)
             if unreadable is not None and column.codes:
-                notes = _note_codes(name, text, unreadable)
+                notes = _note_codes(name, text, unreadable, 0 if column.personal else MOST_CODES_LISTED)
                 unlisted = pc.coalesce(
                     pc.binary_join_element_wise(unlisted, notes, SEPARATOR), unlisted, notes
                 )
             elif unreadable is not None:
                 reason = f"{self.header[self.position_of[name]]} is not {EXPECTED[str(column.type)]}"
                 reasons = pc.coalesce(reasons, pc.if_else(unreadable, reason, None))
+        if "year" in texts and pa.types.is_integer(columns["year"].type):
+            columns["year"] = whole_years(columns["year"])
+        for name, (low, high) in _RANGES.items():
+            if name in texts and pa.types.is_integer(columns[name].type):
+                is_outside = pc.or_(pc.less(columns[name], low), pc.greater(columns[name], high))
+                reason = f"{self.header[self.position_of[name]]} is not from {low} to {high}"
+                reasons = pc.coalesce(reasons, pc.if_else(is_outside, reason, None))
         reasons = self._with_non_records(reasons, texts, raw.faults)
         bookkeeping = {"_row": raw.numbers, "_reason": reasons, "_unlisted": unlisted}
         return pa.record_batch(
@@ -87,7 +96,8 @@ class Binding:
         )
         title = self.header[self.position_of[name]]
         is_header = pc.is_in(texts[name], pa.array([title, f"\ufeff{title}"]))
-        is_total = pc.is_in(texts[name], pa.array(["Total", "TOTAL", "Totals", "Grand Total", "Sum"]))
+        leftmost = min(texts, key=lambda name: (texts[name].type != pa.string(), self.position_of[name]))
+        is_total = pc.is_in(texts[leftmost], pa.array(["Total", "TOTAL", "Totals", "Grand Total", "Sum"]))
         reasons = pc.if_else(is_total, "is a row of totals", reasons)
         return pc.if_else(pc.or_(is_blank, is_header), NOT_A_RECORD, reasons)
 
@@ -113,9 +123,9 @@ def showable(mapping: TableMapping) -> list[str]:
     ]
 
 
-def _note_codes(name: str, text: pa.Array, is_unlisted: pa.Array) -> pa.Array:
+def _note_codes(name: str, text: pa.Array, is_unlisted: pa.Array, most_named: int) -> pa.Array:
     codes = pc.utf8_slice_codeunits(pc.if_else(is_unlisted, text, None), 0, 40)
-    is_named = pc.is_in(codes, codes.drop_null().unique()[:MOST_CODES_LISTED])
+    is_named = pc.is_in(codes, codes.drop_null().unique()[:most_named])
     codes = pc.if_else(pc.and_not(is_unlisted, is_named), "...", codes)
     return pc.binary_join_element_wise(name, codes, "=")
 

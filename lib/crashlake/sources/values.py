@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
@@ -34,8 +35,22 @@ EXPECTED = {
     "geometry": "a geometry",
 }
 NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)\b")
-_NO_TEXT = ["", "NULL", "null", "#N/A", "N/A", "n/a", "<Null>", "\\N"]
-_NO_VALUE = {".", "-", "--", "\u2013", "\u2014", "?", "NA", "NAN", "NONE", "UNKNOWN"}
+_NO_TEXT = [
+    "",
+    "NULL",
+    "null",
+    "#N/A",
+    "N/A",
+    "n/a",
+    "<Null>",
+    "\\N",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "NaN",
+    "nan",
+]
+_NO_VALUE = {".", "-", "--", "\u2013", "\u2014", "?", "NA", "NAN", "UNKNOWN"}
 _TRUTH = dict.fromkeys(["Y", "YES", "TRUE", "T", "1"], True) | dict.fromkeys(
     ["N", "NO", "FALSE", "F", "0"], False
 )
@@ -53,12 +68,12 @@ class Conventions:
     crs: str | None = None
 
 
-def cleaned(raw: pa.Array) -> pa.Array:
-    """Without padding, and null where there is nothing."""
+def cleaned(raw: pa.Array, codes: Collection[str] = ()) -> pa.Array:
+    """Without padding, and null where there is nothing, unless that spelling is among `codes`."""
     if raw.type != pa.string():
         return raw
     text = pc.utf8_trim_whitespace(raw)
-    is_nothing = pc.is_in(text, pa.array(_NO_TEXT))
+    is_nothing = pc.is_in(text, pa.array([blank for blank in _NO_TEXT if blank.upper() not in codes]))
     return pc.if_else(is_nothing, None, text) if pc.any(is_nothing).as_py() else text
 
 
@@ -72,19 +87,34 @@ def parse(
         text = _ids(text, column.digits)
     if column.type in ("text", "narrative", "id") and not column.codes and not column.missing:
         return text, None
-    if (
-        column.type in ("int", "number")
-        and not column.codes
-        and not column.missing
-        and conventions.decimal_mark == "."
-    ):
-        try:
-            values = text.cast(ARROW_TYPES[column.type])
-            if pc.all(pc.is_finite(values), min_count=0).as_py():
-                return values, None
-        except pa.ArrowInvalid:
-            pass
+    if column.type in ("int", "number") and not column.codes:
+        return _numbers(text, column, conventions)
     return _by_distinct_value(text, column, _parser(column, conventions))
+
+
+def _numbers(
+    text: pa.Array, column: ColumnMapping, conventions: Conventions
+) -> tuple[pa.Array, pa.Array | None]:
+    values = unreadable = None
+    if conventions.decimal_mark == ".":
+        with suppress(pa.ArrowInvalid):
+            values = text.cast(ARROW_TYPES[str(column.type)])
+    if values is None or not pc.all(pc.is_finite(values), min_count=0).as_py():
+        values, unreadable = _by_distinct_value(text, column, _parser(column, conventions))
+    # Compared as numbers, so that 9999 also covers 9,999 and 9999.0.
+    if missing := [float(code) for code in column.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]:
+        values = pc.if_else(pc.is_in(values.cast(pa.float64()), pa.array(missing)), None, values)
+    return values, unreadable
+
+
+def _is_missing(text: str, column: ColumnMapping) -> bool:
+    key = code_key(text)
+    if key in column.codes:
+        return False
+    if column.type in ("int", "number") and key.isdigit() and not column.codes:
+        return False
+    is_free_text = column.type == "text" and not column.codes
+    return key in column.missing or (key in _NO_VALUE and not is_free_text)
 
 
 def _by_distinct_value(
@@ -92,14 +122,10 @@ def _by_distinct_value(
 ) -> tuple[pa.Array, pa.Array | None]:
     """Codes, dates and times have few distinct values, so Python parses each of them once."""
     encoded = text.dictionary_encode()
-    missing = set(column.missing) | (
-        set() if column.type in ("text", "id") and not column.codes else _NO_VALUE
-    )
     values, failed = [], []
     for distinct in encoded.dictionary.to_pylist():
-        key = code_key(distinct)
         try:
-            values.append(None if key in missing and key not in column.codes else parser(distinct))
+            values.append(None if _is_missing(distinct, column) else parser(distinct))
             failed.append(False)
         except (ValueError, KeyError, OverflowError):
             values.append(None)
@@ -166,12 +192,18 @@ def _parse_day(text: str, is_day_first: bool) -> date:
     raise ValueError(text)
 
 
+def whole_years(years: pa.Array) -> pa.Array:
+    """Two-digit years as `parse_date` reads them."""
+    century = pc.if_else(pc.less(years, 69), 2000, pc.if_else(pc.less(years, 100), 1900, 0))
+    return pc.add(years, century).cast(years.type)
+
+
 def parse_hour(text: str) -> int:
     """The hour of `0356`, `45` (Excel's 0045), `4:30 PM`, or a spreadsheet's fraction of a day."""
-    if clock := re.search(r"(\d{1,2}):(\d\d)(?::[\d.]+)? *([AP]M)?", text.upper()):
+    if clock := re.search(r"(\d{1,2}):(\d\d)(?::[\d.]+)?\s*([AP]\b|[AP](?=M))?", text.upper()):
         hour, minute = int(clock[1]), int(clock[2])
         if clock[3]:
-            hour = hour % 12 + 12 * (clock[3] == "PM")
+            hour = hour % 12 + 12 * (clock[3] == "P")
     elif re.fullmatch(r"0[.,]\d*[1-9]\d*", text):
         hour, minute = divmod(round(float(text.replace(",", ".")) * 24 * 60), 60)
     else:
@@ -190,8 +222,11 @@ def _ids(text: pa.Array, digits: int | None) -> pa.Array:
                 "Use the original download, or import the column as text."
             )
         text = pc.replace_substring_regex(text, r'^(?:(\d+)[.,]0{1,2}|\'(.+)|="(.*)")$', r"\1\2\3")
-        is_grouped = pc.match_substring_regex(text, r"^\d{1,3}(,\d{3})+$")
-        text = pc.if_else(is_grouped, pc.replace_substring(text, ",", ""), text)
+        is_grouped = pc.match_substring_regex(
+            text, r"^[1-9]\d{0,2}(([,\x{a0}\x{202f}]\d{3})+|(\.\d{3}){2,})$"
+        )
+        text = pc.if_else(is_grouped, pc.replace_substring_regex(text, r"\D", ""), text)
+        text = pc.if_else(pc.is_in(text, pa.array(["-", "--", ".", "?"])), None, text)
         is_numeric = pc.ascii_is_decimal(text)
     if digits is None:
         return text

@@ -2,7 +2,7 @@
 # Codes follow the CRSS Analytical User's Manual. Imputed twins of columns are not loaded.
 tables:
   crashes:
-    named: ["accident*"]
+    named: [accident, accidents, "accident[ _-]*[0-9)]"]
     required: [crash_id, year, severity, sample_weight]
     columns:
       crash_id: CASENUM
@@ -60,7 +60,7 @@ tables:
       sampling_class: {from: STRATUM, type: id, outcome: true}
 
   vehicles:
-    named: ["vehicle*"]
+    named: [vehicle, vehicles, "vehicle[ _-]*[0-9)]"]
     parent: crashes
     required: [crash_id, vehicle_number, body_type, occupant_count]
     columns:

@@ -1,0 +1,92 @@
+"""Mappings as people write them, and downloads with more in them than a format reads."""
+
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.yaml_file import parse_yaml
+from crashlake.sources.plan import make_plan
+from crashlake.sources.settings import IngestSettings
+from tests.sources.reading import records
+
+
+def read_column(folder, name, mapping, cells):
+    lines = [f'{number},"{cell}"' for number, cell in enumerate(cells, 1)]
+    (folder / "a.csv").write_text("\n".join(["id,x", *lines]) + "\n")
+    columns = {"crash_id": "id", name: {"from": "x", **parse_yaml(mapping, "mapping")}}
+    rows = records(folder, {"tables": {"crashes": {"columns": columns}}})["crashes"]
+    return [row["_reason"] or row[name] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("name", "mapping", "cells", "expected"),
+    [
+        ("severity", "{}", ["None", "Fatal", "possible injury"], ["O", "K", "C"]),
+        ("aadt", "{missing: [9, 9999, -99]}", ["9,999", "9,000", "-99.0", "09"], [None, 9000, None, None]),
+        ("hour", "{type: clock}", ["4:30 p.m.", "4:30P", "4:30\u202fPM", "12:05 a.m."], [16, 16, 16, 0]),
+        ("hour", "{}", ["14", "1430"], [14, "x is not from 0 to 24"]),
+        ("age", "{codes: {16-20: teen, N/A: none}}", ["16-20", "17", "N/A"], ["teen", "teen", "none"]),
+        (
+            "dot_number",
+            "{}",
+            ["1.926.619", "1\u00a0926\u00a0619", "NaN", "0017.0"],
+            ["1926619", "1926619", None, "17"],
+        ),
+        ("year", "{}", ["06", "99", "2021", "21021"], [2006, 1999, 2021, "x is not from 1900 to 2100"]),
+        ("crash_date", "{missing: [0000-00-00]}", ["0000-00-00"], [None]),
+    ],
+)
+def test_values(tmp_path, name, mapping, cells, expected):
+    assert read_column(tmp_path, name, mapping, cells) == expected
+
+
+def test_bare_hours_are_not_taken_for_times(tmp_path):
+    with pytest.raises(CrashlakeError, match="holds hours"):
+        read_column(tmp_path, "hour", "{type: clock}", ["7", "14", "23"])
+
+
+def test_a_databases_decimal_ids_stay_whole(tmp_path):
+    pq.write_table(pa.table({"id": pa.array([Decimal(120)], pa.decimal128(38, 10))}), tmp_path / "a.parquet")
+    rows = records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id"}}}})["crashes"]
+    assert rows[0]["crash_id"] == "120"
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
+    (tmp_path / "a.csv").write_text('id,road,aadt,lanes\n1,"BIG ROAD,5,2\n2,ELM,6,2\n3,PIPE 6",7,2\n')
+    with pytest.raises(CrashlakeError, match="stray quote"):
+        records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id"}}}})
+
+
+@pytest.mark.parametrize(
+    ("format", "read", "others"),
+    [
+        (
+            "fars",
+            {"ACCIDENT.CSV": "ST_CASE,YEAR,FATALS,HOUR", "vehicle.csv": "ST_CASE,VEH_NO,BODY_TYP,NUMOCCS"},
+            {
+                "ACC_AUX.CSV": "ST_CASE,YEAR,FATALS,A_RU",
+                "vehiclesf.csv": "ST_CASE,VEH_NO,VEHICLESF",
+                "a.sas7bdat": "x",
+            },
+        ),
+        (
+            "ciss",
+            {"EJECT.csv": "CASEID,VEHNO,OCCNO,EJECTTYPE"},
+            {"INJURY.csv": "CASEID,VEHNO,OCCNO,AIS", "notes.txt": ""},
+        ),
+        (
+            "kentucky_his",
+            {"SL.csv": "RT_UNIQUE,BEGIN_MP,END_MP,SPEEDLIM"},
+            {"Shoulders.csv": "RT_UNIQUE,BEGIN_MP,END_MP,SHLDWID"},
+        ),
+    ],
+)
+def test_the_other_files_of_a_download_are_listed_and_left(tmp_path, format, read, others):
+    for name, header in (read | others).items():
+        (tmp_path / name).write_text(header and header + "\n")
+    plan = make_plan(IngestSettings(data=str(tmp_path), sources=[{"format": format, "files": "*"}]))
+    assert {each.file.name for part in plan.parts for each in part.inputs} == set(read)
+    assert {file.name for file in plan.skipped} == set(others)

@@ -1,0 +1,225 @@
+"""The kinds of case, and what goes with the outcome in each."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
+from crashlake.report import scenario_plots
+from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
+from crashlake.report.words import (
+    counted,
+    decimals,
+    fine_percent,
+    interval,
+    label,
+    level_label,
+    listed,
+    outcome_words,
+    percent,
+    share_bounds,
+    whole,
+)
+
+_POOLED = "pooled"
+_MOST_SHAP_PLOTS = 9
+_NAMED_FACTORS = 4
+_WEAK_AUC = 0.6
+_SCOPES = {
+    "common": "all clusters",
+    "shared": "some clusters",
+    "particular": "one cluster",
+    "pooled_only": "pooled model only",
+}
+_THOUSANDTHS = decimals(3)
+
+
+def describe(found: Gathered) -> Section:
+    outcome = outcome_words(found.settings["outcome"])
+    clusters = _with_intervals(found["cluster_summaries"].sort_values("cluster"))
+    effects = found["feature_effects"]
+    section = Section(
+        "Scenarios",
+        f"{counted(clusters['row_count'].sum(), 'record')} are grouped into clusters of similar cases. A "
+        f"model of {outcome} is then fitted to all of them (pooled) and to each cluster. Its factors go "
+        "with the outcome; they are not shown to cause it.",
+    )
+    factors = list(_factors(effects, outcome))
+    # Clusters with much the same rate are no headline.
+    factors.insert(0 if _rates_differ(clusters) else 1, _rates(clusters, outcome))
+    section.findings += [*factors, *_comparison(found)]
+    section.cautions += _cautions(found)
+    weighted = " Shares are weighted; the intervals ignore the survey's design, so they are too narrow."
+    section.exhibits.append(
+        Listing(
+            "The clusters",
+            clusters,
+            [
+                Field("Cluster", "cluster", whole),
+                Field("What sets it apart", "description"),
+                Field("Records", "row_count", whole),
+                Field("Share", "share", percent),
+                Field("Outcome rate", "outcome_rate", fine_percent, has_interval=True),
+            ],
+            "Small figures are 95% intervals." + weighted * bool(found.settings["weight"]),
+        )
+    )
+    section.exhibits += [*_charts(found), _factor_listing(effects), _filters(found)]
+    return section
+
+
+def _with_intervals(clusters: pd.DataFrame) -> pd.DataFrame:
+    known = clusters.dropna(subset="outcome_rate")
+    bounds = [
+        share_bounds(rate * rows, rows) for rate, rows in known[["outcome_rate", "row_count"]].to_numpy()
+    ]
+    return clusters.join(pd.DataFrame(bounds, known.index, ["outcome_rate_low", "outcome_rate_high"]))
+
+
+def _rates_differ(clusters: pd.DataFrame) -> bool:
+    return bool(clusters["outcome_rate_low"].max() > clusters["outcome_rate_high"].min())
+
+
+def _rates(clusters: pd.DataFrame, outcome: str) -> str:
+    def rate(cluster: pd.Series) -> str:
+        ends = interval(cluster["outcome_rate_low"], cluster["outcome_rate_high"], fine_percent)
+        return f"{fine_percent(cluster['outcome_rate'])} ({ends})"
+
+    ordered = clusters.dropna(subset="outcome_rate").sort_values("outcome_rate")
+    low, high = ordered.iloc[0], ordered.iloc[-1]
+    if len(ordered) == 1:
+        return f"The records form one cluster, in which the rate of {outcome} is {rate(high)}."
+    overlap = "" if _rates_differ(clusters) else "; the gap may be chance"
+    traits = "; ".join(trait.rpartition(" (")[0] or trait for trait in high["description"].split("; "))
+    return (
+        f"Of {len(clusters)} clusters, the rate of {outcome} is highest in cluster {high['cluster']} "
+        f"({traits[:1].lower()}{traits[1:]}), at {rate(high)}. It is lowest in cluster {low['cluster']}, "
+        f"at {rate(low)}{overlap}."
+    )
+
+
+def _factors(effects: pd.DataFrame, outcome: str) -> Iterator[str]:
+    top = effects.dropna(subset="factor_rank").sort_values("factor_rank")
+    # A gap in the records is no condition that anyone can act on.
+    top = top[~top["level"].isin([UNKNOWN, OTHER, "other"]) & ~top["level"].str.startswith("unknown")]
+    harmful = top[(top["direction"] == "raises") | (top["level"] == WHOLE_FEATURE)]
+    pooled = harmful[harmful["model"] == _POOLED]
+    if len(common := pooled[pooled["scope"] == "common"]):
+        yield f"In every cluster, {outcome} is more likely with {_named(common)}."
+    elif len(pooled):
+        yield f"Over all records, {outcome} is more likely with {_named(pooled)}."
+    particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != _POOLED)]
+    for cluster, rows in particular.groupby("cluster"):
+        yield f"Particular to cluster {cluster:.0f}, it is more likely with {_named(rows)}."
+
+
+def _named(factors: pd.DataFrame) -> str:
+    def name(feature: str, level: str, direction: str) -> str:
+        if level == WHOLE_FEATURE:
+            return f"{'higher' if direction == 'raises' else 'lower'} {label(feature)}"
+        return f"{label(feature)} \u201c{level_label(level)}\u201d"
+
+    return listed(
+        name(*row) for row in factors[["feature", "level", "direction"]].head(_NAMED_FACTORS).to_numpy()
+    )
+
+
+def _comparison(found: Gathered) -> Iterator[str]:
+    own, pooled = (found.metric(model, "test", "average_precision") for model in ("per_cluster", _POOLED))
+    low, high = (
+        found.metric("per_cluster", "test", f"average_precision_difference_{end}") for end in ("low", "high")
+    )
+    if pd.isna(low):
+        return
+    verdict = "better than" if low > 0 else "worse than" if high < 0 else "about as well as"
+    yield (
+        f"A model for each cluster predicts {verdict} one pooled model: average precision on the same test "
+        f"records is {_THOUSANDTHS(own)} against {_THOUSANDTHS(pooled)} (95% interval of the difference "
+        f"{_THOUSANDTHS(low)} to {_THOUSANDTHS(high)}). Guessing would score "
+        f"{_THOUSANDTHS(found.metric(_POOLED, 'test', 'positive_rate'))}."
+    )
+
+
+def _cautions(found: Gathered) -> Iterator[str]:
+    if (auc := found.metric(_POOLED, "test", "roc_auc")) < _WEAK_AUC:
+        yield (
+            f"The models barely beat guessing (area under the ROC curve {auc:.2f}), so their factors may be "
+            "noise."
+        )
+    lacking = found.metrics[found.metrics["model"] == "lacking_features"].sort_values("subset")
+    if gaps := [
+        f"{label(str(name))} in {listed(rows['subset'])}" for name, rows in lacking.groupby("metric")
+    ]:
+        yield (
+            "Some features have no values in some years, so \u201cunknown\u201d may stand for the year: "
+            f"{'; '.join(gaps)}."
+        )
+
+
+def _charts(found: Gathered) -> Iterator[Chart]:
+    effects, curves = found["feature_effects"], found["cluster_curves"]
+    if found["cluster_profiles"]["contrast"].notna().any():
+        yield Chart(
+            "Cluster profiles",
+            "The share or the mean in each cluster. Orange is above that of all records, and purple below.",
+            partial(scenario_plots.profiles, found["cluster_profiles"]),
+        )
+    yield Chart(
+        "How many clusters?",
+        "The cost falls with every cluster added; at the elbow, more stop paying. A higher silhouette means "
+        "better separated clusters, and higher agreement means that different starts find the same ones.",
+        partial(scenario_plots.elbow, found["cluster_costs"]),
+    )
+    if len(curves):
+        yield Chart(
+            "Per-cluster against pooled models",
+            "On the same test records. Recall is the share of outcomes found, and precision the share of "
+            "alarms that are right; the higher line is the better model.",
+            partial(scenario_plots.precision_recall, curves),
+        )
+    explained = (
+        effects.dropna(subset="factor_rank").sort_values("cluster", na_position="first")["model"].unique()
+    )
+    for model in explained[:_MOST_SHAP_PLOTS]:
+        yield Chart(
+            f"Factors in {'all records' if model == _POOLED else label(model)}",
+            "SHAP values, strongest factor first. Each dot is a record; to the right of the line, the factor "
+            "raised its predicted chance of the outcome.",
+            partial(scenario_plots.shap_summary, effects, found["shap_samples"], model),
+            is_folded=model != _POOLED,
+        )
+
+
+def _factor_listing(effects: pd.DataFrame) -> Listing:
+    ranks = scenario_plots.factor_table(effects)
+    models = sorted(ranks.columns, key=lambda model: (model != _POOLED, len(model), model))
+    rows = ranks.reset_index().sort_values(
+        "scope", key=lambda scopes: scopes.map(list(_SCOPES).index), kind="stable"
+    )
+    return Listing(
+        "Common and particular factors",
+        rows.assign(scope=rows["scope"].map(_SCOPES)),
+        [
+            Field("Factor", "factor"),
+            Field("Effect", "direction"),
+            Field("A top factor in", "scope"),
+            *(Field(label(model).capitalize(), model, whole) for model in models),
+        ],
+        "Each factor's rank in the models where it is a top one. For a number, the effect is that of a "
+        "higher value.",
+    )
+
+
+def _filters(found: Gathered) -> Listing:
+    steps = pd.DataFrame(
+        {name: found.by_subset("filters", name) for name in ("step", "rows_dropped", "rows_left")}
+    )
+    fields = [
+        Field("Filter", "subset"),
+        Field("Dropped", "rows_dropped", whole),
+        Field("Left", "rows_left", whole),
+    ]
+    return Listing(
+        "Records that were studied", steps.sort_values("step").reset_index(), fields, is_folded=True
+    )

@@ -1,0 +1,124 @@
+"""Numbers and names as a reader would write them."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from scipy.stats import binomtest
+
+Format = Callable[[Any], str]
+
+SEVERITIES = {"K": "Fatal", "A": "Serious", "B": "Minor", "C": "Possible", "O": "No injury"}
+_SPELLINGS = {"aadt": "AADT", "mph": "(mph)", "ft": "(ft)", "pct": "(%)", "years": "(years)", "oos": "OOS"}
+
+
+def whole(value: float) -> str:
+    return _signed(f"{value:z,.0f}")
+
+
+def number(value: float) -> str:
+    """Two significant digits or, from 10 up, a whole number."""
+    if math.isinf(value):
+        return "infinite"
+    if value == 0 or abs(value) >= 9.95:
+        return whole(value)
+    return decimals(min(4, 1 - math.floor(math.log10(abs(value)))))(value)
+
+
+def decimals(places: int) -> Format:
+    return lambda value: _signed(f"{value:z,.{places}f}")
+
+
+def percent(share: float) -> str:
+    """Never rounds to all or none a share that is not."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    is_fine = 0 < abs(share) < 0.0995 or 0.99 < share < 1
+    return _signed(f"{share:z,.{int(is_fine)}%}")
+
+
+def chance(probability: float) -> str:
+    """A model's probability, which is never a certainty."""
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def dollars(value: float) -> str:
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((1e9, " billion"), (1e6, " million"), (1, ""))
+        if abs(value) >= size or size == 1
+    )
+    return _signed(f"{'-' * int(value < 0)}${number(abs(value) / size)}{unit}")
+
+
+def span(low: float, high: float, show: Format = number) -> str:
+    return f"{show(low)} to {show(high)}"
+
+
+def interval(low: float, high: float, show: Format = number, level: float = 0.95) -> str:
+    return f"{100 * level:g}% interval {span(low, high, show)}"
+
+
+def share_bounds(hits: float, total: float) -> tuple[float, float]:
+    """Wilson's 95% interval of a share."""
+    low, high = binomtest(round(hits), round(total)).proportion_ci(method="wilson")
+    return low, high
+
+
+def counted(count: float, one: str, many: str | None = None) -> str:
+    return f"{whole(count)} {one if round(count) == 1 else many or one + 's'}"
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    """`a, b and c`, or the first few and how many more. Items that hold commas are parted by semicolons."""
+    names = list(items)
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most} more"]
+    if any(", " in name for name in names):
+        return "; ".join(names)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def label(name: str) -> str:
+    """A column's name or a code, in words."""
+    first, *rest = str(name).split("_")
+    if rest and first in ("is", "has"):
+        first, *rest = rest
+    lead = _SPELLINGS[first] if first in ("aadt", "oos") else first
+    return " ".join([lead, *(_SPELLINGS.get(word, word) for word in rest)])
+
+
+def heading(name: str) -> str:
+    text = label(name)
+    return text[:1].upper() + text[1:]
+
+
+def level_label(level: str) -> str:
+    return {"true": "yes", "false": "no"}.get(level.lower(), level)
+
+
+def factor(feature: str, level: str) -> str:
+    return f"{label(feature)}: {level_label(level)}"
+
+
+def outcome_words(sql: str) -> str:
+    """What a study's `outcome` stands for."""
+    known = {"severityin('k','a')": "fatal or serious injury", "severity='k'": "fatal injury"}
+    if sql.isidentifier():
+        return f"the outcome \u201c{label(sql)}\u201d"
+    return known.get("".join(sql.lower().split()), f"the outcome \u201c{sql}\u201d")
+
+
+def _signed(text: str) -> str:
+    return text.replace("-", "\u2212")
+
+
+def plain(value: float) -> str:
+    """A year or a milepoint: all its digits, and no commas."""
+    return f"{value:.8g}"
+
+
+def fine_percent(share: float) -> str:
+    return f"{share:.1%}"

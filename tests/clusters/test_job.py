@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.sql import functions as F
 from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 from crashlake.clusters import ScenarioModel
-from crashlake.clusters.cases import find_coverage, select_cases, without_unknowns
+from crashlake.clusters.cases import SPLIT, find_coverage, select_cases, without_unknowns
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
 from crashlake.clusters.profiles import profile
@@ -98,6 +99,7 @@ def test_new_rows_are_scored_without_a_refit(run_study, tmp_path):
     before, after = scores
     assert len(after) > len(before) + 300
     pd.testing.assert_frame_equal(after.loc[before.index], before)
+    assert after.drop(before.index)["split"].isna().all()
 
 
 @pytest.fixture(scope="module")
@@ -160,6 +162,14 @@ def test_the_distributed_engines_come_close_to_one_machine(frame, on_one_machine
 def test_mistakes_are_found_before_any_work(frame, changes, message):
     with pytest.raises(CrashlakeError, match=message):
         select_cases(frame, planted.settings(**changes), "study")
+
+
+def test_a_crash_stays_in_one_split_and_rows_of_no_crash_are_spread(frame):
+    people = frame.withColumnRenamed("crash_id", "person_id")
+    people = people.withColumn("crash_id", F.expr("if(light = 'day', hash(person_id) % 500, NULL)"))
+    splits = select_cases(people, planted.settings(features=["crash_id"]), "study").toPandas()
+    assert splits.groupby("crash_id")[SPLIT].nunique().max() == 1
+    assert splits.loc[splits["crash_id"].isna(), SPLIT].nunique() == 3
 
 
 def test_a_feature_that_a_table_without_years_lacks_drops_no_row(spark):

@@ -122,6 +122,13 @@ def test_unseen_levels_and_missing_values_leave_the_choice_to_other_columns():
     assert model.predict(new).tolist() == [1, 0, 1, 1]
 
 
+def test_long_codes_survive_a_gap_and_a_blank_row_joins_the_largest_cluster():
+    small, large = 21173920100, 21173920200
+    model = KPrototypes(2, categorical=["tract"], random_state=None)
+    model.fit(pd.DataFrame({"tract": [small, large, large]}))
+    assert model.predict(pd.DataFrame({"tract": [small, large, None]})).tolist() == [1, 0, 0]
+
+
 def test_a_column_with_thousands_of_levels():
     rows = planted.crashes(12_000)
     routes = np.random.default_rng(0).integers(5_000, size=len(rows))
@@ -165,6 +172,7 @@ def test_scikit_learn_can_clone_it():
         (KPrototypes(2), {"u": [1, 2, np.inf]}, None, "'u' has infinite values"),
         (KPrototypes(2), {"u": [1, 2, 3]}, [1, -1, np.nan], "2 rows have a weight"),
         (KPrototypes(2), {"u": [np.nan] * 3}, None, "No row has a value"),
+        (KPrototypes(2), {"id": np.arange(50_001).astype(str)}, None, "over 50,000 levels"),
         (KPrototypes(2), {"u": []}, None, "no rows"),
         (KPrototypes(2), {"u": [1, "x", 2]}, None, "mixes types"),
         (KPrototypes(2, gamma={"ligt": 1}), {"light": list("xy")}, None, "Did you mean 'light'"),

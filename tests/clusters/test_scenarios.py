@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logit
 from sklearn import metrics
 
-from crashlake.clusters import ScenarioModel, cases, census, findings
+from crashlake.clusters import ScenarioModel, cases, census, evaluation, findings
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
 from crashlake.clusters.profiles import describe_clusters, profile
@@ -42,8 +42,8 @@ def explanation(fit):
 
 
 def measured(fit):
-    evaluation = Evaluation.of(fit)
-    found = [*evaluation.metrics(), *evaluation.differences(seed=0)]
+    scores = Evaluation.of(fit)
+    found = [*scores.metrics(), *scores.differences(seed=0)]
     return {(model, split, metric): value for model, split, metric, value in found}
 
 
@@ -86,6 +86,14 @@ def test_cluster_models_beat_the_pooled_one_on_planted_scenarios(fit):
         found["per_cluster", "test", "log_loss"] - found["pooled", "test", "log_loss"]
     )
     assert low < difference < min(high, 0)
+
+
+def test_a_few_large_groups_still_give_an_interval(rows, monkeypatch):
+    monkeypatch.setattr(evaluation, "BOOTSTRAP_ROWS", 200)
+    states = np.linspace(0.2, 0.9, 8, dtype=np.float32)[rows.index % 8]
+    found = measured(planted.fit(rows.assign(**{cases.GROUP: states}), planted.settings()))
+    low, high = (found["per_cluster", "test", f"log_loss_difference_{end}"] for end in ("low", "high"))
+    assert low < high
 
 
 def test_rounded_tallies_of_large_studies_stay_close(fit, monkeypatch):

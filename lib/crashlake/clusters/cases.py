@@ -28,7 +28,7 @@ DRAW, GROUP = "_draw", "_group"
 # Log odds by the pooled model, and by the model of the row's cluster.
 POOLED, OWN = "_pooled", "_own"
 
-YEAR = "year"
+CRASH_ID, YEAR = "crash_id", "year"
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,27 @@ def select_cases(rows: DataFrame, settings: ClusterSettings, place: str) -> Data
     keys = marked(rows, Mark.KEY)
     if not keys:
         raise CrashlakeError(f"{place}.rows: the table has no key. Name one with one_per.")
-    group = settings.split_by or keys
+    group = settings.split_by or ([CRASH_ID] if CRASH_ID in rows.columns else keys)
     require_columns(rows, group, f"{place}.split_by")
     outcome = expression(rows, settings.outcome, f"{place}.outcome")
     if not isinstance(rows.select(outcome).schema[0].dataType, BooleanType):
         raise CrashlakeError(f"{place}.outcome: `{settings.outcome}` must be true or false.")
     _refuse_leaks(rows, settings, place)
     validation = settings.validation_share * (1 - settings.test_share)
-    split = split_column(group, test=settings.test_share, validation=validation, seed=settings.seed)
+    # A row whose group is unknown is a group of its own.
+    has_group = F.coalesce(*(F.col(quoted(name)).cast("string") for name in group)).isNotNull()
+    by_group, by_key = (
+        split_column(columns, test=settings.test_share, validation=validation, seed=settings.seed)
+        for columns in (group, keys)
+    )
+    draw, group_draw = (key_fraction(columns, settings.seed + 1) for columns in (keys, group))
     return rows.select(
         *map(quoted, dict.fromkeys([*keys, *settings.features])),
         outcome.alias(OUTCOME),
         weight_column(rows, settings.weight, f"{place}.weight").alias(WEIGHT),
-        split.alias(SPLIT),
-        key_fraction(keys, settings.seed + 1).alias(DRAW),
-        key_fraction(group, settings.seed + 1).cast("float").alias(GROUP),
+        F.when(has_group, by_group).otherwise(by_key).alias(SPLIT),
+        draw.alias(DRAW),
+        F.when(has_group, group_draw).otherwise(draw).cast("float").alias(GROUP),
     )
 
 

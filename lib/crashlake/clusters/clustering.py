@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from crashlake.clusters import kernels
 from crashlake.clusters.kernels import Indices, Prototypes
 from crashlake.clusters.space import Space
-from crashlake.learning.encoding import Floats
+from crashlake.learning.encoding import MISSING, Floats
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,10 @@ class Clustering:
     """What each of `centres` is called."""
 
     def assign(self, table: pa.Table) -> tuple[Indices, Floats]:
-        """Each row's cluster, and its distance from that cluster's prototype."""
-        nearest, gaps = kernels.nearest(self.space.cells(table), self.centres, self.space.gammas)
+        """Each row's cluster, and its distance from the prototype: NaN if nothing is known of it."""
+        cells = self.space.cells(table)
+        nearest, gaps = kernels.nearest(cells, self.centres, self.space.gammas)
+        gaps[(cells.codes == MISSING).all(axis=0) & np.isnan(cells.values).all(axis=0)] = np.nan
         return np.array(self.numbers)[nearest], gaps
 
     def prototypes(self) -> pd.DataFrame:

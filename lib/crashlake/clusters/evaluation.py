@@ -18,6 +18,7 @@ from crashlake.learning.weights import WEIGHT
 
 PER_CLUSTER_MODEL = "per_cluster"
 BOOTSTRAP_ROWS = 30_000
+BOOTSTRAP_GROUPS = 500
 CURVE_POINTS = 100
 # A threshold that is tuned on fewer positive rows than this is mostly noise.
 TUNING_POSITIVES = 10
@@ -75,20 +76,13 @@ class Evaluation:
 
     def differences(self, seed: int) -> Iterator[Metric]:
         """Per-cluster less pooled on the same test rows, with a 95% bootstrap interval."""
-        census = self.fit.census
-        share = min(1.0, BOOTSTRAP_ROWS / max(1, census.rows(TEST)))
-
-        def draw(table: pa.Table) -> pa.Table:
-            chosen = labelled(table, TEST) & (table[GROUP].to_numpy() <= share)
-            return table.select([CLUSTER, OUTCOME, OWN, POOLED, WEIGHT, GROUP, DRAW]).filter(chosen)
-
-        sample = self.fit.scored.collect(draw).sort_by(DRAW).to_pandas()
+        sample, share = self._bootstrap_rows()
         for name, margin, cluster in self._models():
             rows = sample if cluster is None else sample[sample[CLUSTER] == cluster]
             if margin == POOLED or rows[OUTCOME].nunique() < 2:
                 continue
             ours, theirs = (comparable(self.scores(side, cluster, TEST)) for side in (OWN, POOLED))
-            # The spread in a sample of the test rows shrinks with the square root of its share.
+            # The spread in a sample of the groups shrinks with the square root of its share.
             for metric, (low, high) in _spreads(rows, seed).items():
                 difference = ours[metric] - theirs[metric]
                 for suffix, offset in (("", 0), ("_low", low), ("_high", high)):
@@ -111,6 +105,30 @@ class Evaluation:
                 columns = {"model": name, "curve": curve, "point": np.arange(len(x)), "x": x, "y": y}
                 curves.append(pd.DataFrame(columns))
         return pd.concat(curves, ignore_index=True)
+
+    def _bootstrap_rows(self) -> tuple[pd.DataFrame, float]:
+        """A sample of the test rows, and the share of the groups that it comes from.
+
+        Where groups are few and large, enough of them are kept and their rows are thinned.
+        """
+
+        def lowest_groups(table: pa.Table) -> pa.Table:
+            groups = np.unique(table[GROUP].to_numpy()[labelled(table, TEST)])
+            return pa.table({GROUP: groups[:BOOTSTRAP_GROUPS]})
+
+        share = group_share = min(1.0, BOOTSTRAP_ROWS / self.fit.census.rows(TEST))
+        if share < 1:
+            groups = np.unique(self.fit.scored.collect(lowest_groups)[GROUP].to_numpy())[:BOOTSTRAP_GROUPS]
+            group_share = max(share, float(groups[-1])) if len(groups) == BOOTSTRAP_GROUPS else 1.0
+
+        def draw(table: pa.Table) -> pa.Table:
+            chosen = (table[GROUP].to_numpy() <= group_share) & (
+                table[DRAW].to_numpy() <= share / group_share
+            )
+            columns = table.select([CLUSTER, OUTCOME, OWN, POOLED, WEIGHT, GROUP, DRAW])
+            return columns.filter(chosen & labelled(table, TEST))
+
+        return self.fit.scored.collect(draw).sort_by(DRAW).to_pandas(), group_share
 
     def _models(self) -> Iterator[tuple[str, str, int | None]]:
         yield POOLED_MODEL, POOLED, None

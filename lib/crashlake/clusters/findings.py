@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, StringType, StructType
 
 from crashlake.clusters.cases import CLUSTER, DISTANCE, OUTCOME, OWN, POOLED, SPLIT
@@ -43,14 +42,12 @@ def assignments(fit: Scenarios, keys: DataFrame) -> DataFrame:
     return fit.scored.frame(keys.sparkSession, select, schema)
 
 
-def reassignments(model: ScenarioModel, cases: DataFrame, keys: DataFrame) -> DataFrame:
-    """The same columns from a stored model, for the rows of `select_cases`."""
-    return model.transform(cases).select(
-        *map(quoted, keys.columns),
-        *(field.name for field in SCORE_FIELDS),
-        F.col(SPLIT).alias("split"),
-        F.col(OUTCOME).alias("has_outcome"),
-    )
+def reassignments(model: ScenarioModel, cases: DataFrame, previous: DataFrame) -> DataFrame:
+    """The same columns from a stored model. Rows that were not in the fit have no split."""
+    keys = marked(previous, Mark.KEY)
+    scored = model.transform(cases).withColumnRenamed(OUTCOME, "has_outcome")
+    scored = scored.select(*(quoted(name) for name in previous.columns if name != "split"))
+    return scored.join(previous.select(*map(quoted, keys), "split"), keys, "left")
 
 
 def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ Categories are compared, never expanded, so a column of thousands of levels cost
 of two.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from crashlake.learning.encoding import MISSING, Floats
 BLOCK = 512
 # Differences this small come from the order of additions. Ties go to the lower number.
 TIE = 1e-9
+
+# From a zip, numba could cache only in a home folder, which executors may not have.
+compiled = njit(cache=Path(__file__).is_file(), nogil=True)
 
 Codes = NDArray[np.int16]
 Indices = NDArray[np.int64]
@@ -55,7 +59,7 @@ class Totals(NamedTuple):
     """One for each start."""
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _measure(cells: Cells, first: int, modes: Codes, means: Floats, gammas: Floats, out: Floats) -> None:
     """Fill `out` with the distances from one prototype to the rows from `first` on."""
     out[:] = 0.0
@@ -70,7 +74,7 @@ def _measure(cells: Cells, first: int, modes: Codes, means: Floats, gammas: Floa
             out[row] += 0.0 if np.isnan(gap) else gap * gap
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _nearest_in_block(
     cells: Cells, first: int, centres: Prototypes, gammas: Floats, labels: Indices, best: Floats
 ) -> None:
@@ -84,7 +88,7 @@ def _nearest_in_block(
             best[row] = found[row] if is_nearer else best[row]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def distances(cells: Cells, centres: Prototypes, gammas: Floats) -> Floats:
     """From every prototype to every row."""
     out = np.empty((len(centres.modes), len(cells.weights)))
@@ -93,7 +97,7 @@ def distances(cells: Cells, centres: Prototypes, gammas: Floats) -> Floats:
     return out
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def nearest(cells: Cells, centres: Prototypes, gammas: Floats) -> tuple[Indices, Floats]:
     """Each row's nearest prototype, and the distance to it."""
     labels, best = np.zeros(len(cells.weights), np.int64), np.empty(len(cells.weights))
@@ -103,7 +107,7 @@ def nearest(cells: Cells, centres: Prototypes, gammas: Floats) -> tuple[Indices,
     return labels, best
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_rows(
     cells: Cells, rows: Indices, centres: Indices, sign: int, offsets: Indices, totals: Totals
 ) -> None:
@@ -121,7 +125,7 @@ def _add_rows(
                 known[centre, feature] += weight
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def reassign(
     cells: Cells,
     centres: Prototypes,

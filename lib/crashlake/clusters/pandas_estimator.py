@@ -43,7 +43,7 @@ class KPrototypes(ClusterMixin, BaseEstimator):
         max_clusters: int = 8,
         max_iter: int = 100,
         tol: float = 1e-8,
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.categorical = categorical
@@ -72,7 +72,8 @@ class KPrototypes(ClusterMixin, BaseEstimator):
 
         shards = LocalShards(table.append_column(WEIGHT, pa.array(weights)))
         settings = PrototypeSettings(**parameters)
-        self._search = fit_prototypes(shards, names, categorical, settings, self.random_state, start)
+        seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
+        self._search = fit_prototypes(shards, names, categorical, settings, int(seed), start)
         self._clustering = self._search.clustering()
 
         self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)

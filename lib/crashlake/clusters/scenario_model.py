@@ -126,7 +126,7 @@ def stored_clustering(read: Callable[[str], bytes | None]) -> Clustering | None:
 
 
 def score_table(clusters: Indices, distances: Floats, own: Floats, pooled: Floats) -> pa.Table:
-    columns = [clusters.astype(np.int32), distances, expit(own), expit(pooled)]
+    columns = [clusters.astype(np.int32), pa.array(distances, from_pandas=True), expit(own), expit(pooled)]
     return pa.table(columns, names=[field.name for field in SCORE_FIELDS])
 
 

@@ -42,11 +42,13 @@ class Search:
 
     def clustering(self, first_number: int = 0) -> Clustering:
         """The best solution, numbered as its start was given, or else from the largest down."""
-        labels = self._labels(self.sample, self.best)
-        sizes = np.bincount(labels, self.sample.weights, self.best.size)
-        ranks = np.argsort(np.argsort(-sizes.astype(np.float32), kind="stable"))
-        names = first_number + (np.arange(len(ranks)) if self.has_given_start else ranks)
-        return Clustering(self.space, self.best.centres, names.tolist())
+        order = np.arange(self.best.size)
+        if not self.has_given_start:
+            sizes = np.bincount(self._labels(self.sample, self.best), self.sample.weights, self.best.size)
+            order = np.argsort(-sizes.astype(np.float32), kind="stable")
+        # Ties go to the first prototype, so a row with nothing known joins the largest cluster.
+        centres = Prototypes(self.best.centres.modes[order], self.best.centres.means[order])
+        return Clustering(self.space, centres, list(range(first_number, first_number + len(order))))
 
     def cost_curve(self) -> pd.DataFrame:
         """For each number of clusters: the cost, the silhouette and the agreement of the starts."""

@@ -32,6 +32,13 @@ class PrototypeSettings(Settings):
     """Measure numeric columns in standard deviations."""
 
 
+class ScenarioBoosterSettings(BoosterSettings):
+    """How the trees of a scenario study are trained."""
+
+    one_hot_levels: int = Field(32, ge=1)
+    """A feature with fewer levels splits off one level at a time, which finds rare strong factors."""
+
+
 class ClusterSettings(JobSettings):
     """Find scenarios by clustering, and model an outcome in each of them."""
 
@@ -51,14 +58,15 @@ class ClusterSettings(JobSettings):
     weight: str | None = None
     """A column of survey weights, used in clusters, models, profiles and metrics."""
     split_by: Texts = ()
-    """Rows that agree on these columns fall on one side of the split. By default, the key."""
+    """Rows that agree on these columns fall on one side of the split. By default `crash_id` if there
+    is one, and else the key."""
     test_share: float = Field(0.3, gt=0, lt=1)
     """The share of the rows that is held out from the clusters and the models."""
     validation_share: float = Field(0.2, gt=0, lt=1)
     """The share of the other rows that stops the boosting and tunes the threshold."""
     clustering: PrototypeSettings = PrototypeSettings()
     """The search for clusters."""
-    booster: BoosterSettings = BoosterSettings()
+    booster: ScenarioBoosterSettings = ScenarioBoosterSettings()
     """The boosted trees."""
     cluster_models: Literal["continued", "independent"] = "continued"
     """Whether a cluster's trees add to the pooled model or, as in the paper, start afresh."""

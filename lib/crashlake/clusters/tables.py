@@ -15,10 +15,10 @@ CLUSTER_ASSIGNMENTS = Table(
     "One row of the study, under the key that it has there",
     columns=(
         _CLUSTER,
-        Column("distance", "double", "The k-prototypes distance to the cluster's prototype."),
+        Column("distance", "double", "From the cluster's prototype; null if no cluster feature is known."),
         Column("probability", "double", "The chance of the outcome, by the cluster's model."),
         Column("pooled_probability", "double", "The chance of the outcome, by the pooled model."),
-        Column("split", "string", "`train`, `validation` or `test`."),
+        Column("split", "string", "`train`, `validation` or `test`; null for rows that came after the fit."),
         Column("has_outcome", "boolean", "Whether the outcome occurred; null if that is unknown."),
     ),
 )

@@ -66,7 +66,8 @@ def rescore(job: Job[ClusterSettings]) -> None:
         rows = without_unknowns(rows, settings.features, find_coverage(rows, settings.features))
     model = ScenarioModel.load(lambda name: job.results.model(job.name, name))
     cases = select_cases(rows, settings, job.name)
-    _write_assignments(job, rows, findings.reassignments(model, cases, findings.key_columns(rows)))
+    previous = job.results.read(tables.CLUSTER_ASSIGNMENTS.prefixed(settings.name))
+    _write_assignments(job, rows, findings.reassignments(model, cases, previous))
     job.say("Rows were assigned and scored with the stored models; the other tables are from the last fit.")
 
 

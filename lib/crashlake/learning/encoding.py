@@ -13,6 +13,8 @@ from crashlake.lake.errors import CrashlakeError
 
 MISSING = -1
 BOOSTER_LEVELS = 250
+# A column with more levels than this in one table is an identifier or free text.
+MOST_LEVELS = 50_000
 
 Floats = NDArray[np.float64]
 
@@ -29,6 +31,12 @@ def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.integer]]:
         values = pc.if_else(pc.is_nan(values), None, values)
     coded = pc.dictionary_encode(values)
     labels = coded.dictionary.cast(pa.string())
+    if pa.types.is_floating(coded.dictionary.type):
+        # pandas turns whole numbers into floats where some are missing. They must keep their text.
+        found = coded.dictionary.to_numpy()
+        is_whole = (found == np.trunc(found)) & (np.abs(found) < 2.0**63)
+        whole = pa.array(np.where(is_whole, found, 0).astype(np.int64)).cast(pa.string())
+        labels = pc.if_else(is_whole, whole, labels)
     return labels, coded.indices.cast(pa.int32()).fill_null(len(labels)).to_numpy()
 
 
@@ -109,6 +117,10 @@ def summarise(
     for name in features:
         if name in categorical:
             labels, positions = distinct(table[name])
+            if len(labels) > MOST_LEVELS:
+                raise CrashlakeError(
+                    f"Feature '{name}' has over {MOST_LEVELS:,} levels. Group them, or drop it."
+                )
             totals = np.bincount(positions, weights, len(labels) + 1)[:-1].tolist()
             found = zip(labels.to_pylist(), totals, strict=True)
             rows += [(name, level, total, 0.0, 0.0) for level, total in found if total > 0]

@@ -5,7 +5,6 @@ table. On Spark each table is stored as a single binary value, so a pass copies 
 converts rows.
 """
 
-import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -14,15 +13,14 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from crashlake.lake.frames import keep, to_arrow, to_spark
+from crashlake.learning.totals import Sums, add_up, total
 
 SHARD_ROWS = 250_000
 
-Sums = dict[str, NDArray[Any]]
 Step = Callable[[pa.Table], pa.Table]
 
 
@@ -146,13 +144,10 @@ class SparkShards(Shards):
         return add_weights(_collect(self.payloads.mapInArrow(tally_partition, "payload binary")))
 
     def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
-        def count_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            stream = io.BytesIO()
-            np.savez_compressed(stream, **_add(map(count, _tables(batches))))  # type: ignore[arg-type]
-            yield _payload(stream.getvalue())
+        def count_payloads(payloads: pa.Table) -> Sums:
+            return add_up(item for table in _tables(payloads.to_batches()) for item in count(table).items())
 
-        counted = to_arrow(self.payloads.mapInArrow(count_partition, "payload binary"))
-        return _add(dict(np.load(io.BytesIO(part.as_py()))) for part in counted["payload"])
+        return total(self.payloads, count_payloads)
 
     def frame(self, spark: SparkSession, step: Step, schema: StructType) -> DataFrame:
         def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -210,14 +205,6 @@ def _gather(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             waiting = []
     if waiting:
         yield pa.Table.from_batches(waiting)
-
-
-def _add(parts: Iterable[Sums]) -> Sums:
-    total: Sums = {}
-    for part in parts:
-        for name, values in part.items():
-            total[name] = total[name] + values if name in total else values
-    return total
 
 
 def _table_bytes(table: pa.Table) -> bytes:

@@ -7,28 +7,39 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from crashlake.lake.frames import to_arrow
-from crashlake.learning.shards import Sums
+
+Sums = dict[str, np.ndarray]
 
 _CHUNK_ROWS = 32_768
+_SCHEMA = "name string, shape array<long>, values array<double>"
 
 
-def total(frame: DataFrame, count: Callable[[pa.Table], Sums]) -> Sums:
-    """Add up, name by name, the arrays that `count` returns for each chunk of rows."""
+def total(frame: DataFrame, count: Callable[[pa.Table], Sums], *, are_large: bool = False) -> Sums:
+    """Add up, name by name, the arrays that `count` returns for each chunk of rows.
+
+    If they `are_large`, the partitions' sums meet on an executor, and only one set is collected.
+    """
 
     def count_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        sums = add_up(item for table in chunks(batches) for item in count(table).items())
-        for name, values in sums.items():
-            flat = pa.ListArray.from_arrays([0, values.size], values.astype(float).ravel())
-            shape = pa.array([values.shape], pa.list_(pa.int64()))
-            yield pa.RecordBatch.from_pydict({"name": [name], "shape": shape, "values": flat})
+        return _encode(add_up(item for table in chunks(batches) for item in count(table).items()))
 
-    parts = to_arrow(
-        frame.mapInArrow(count_partition, "name string, shape array<long>, values array<double>")
-    )
-    return add_up(
-        (name.as_py(), values.values.to_numpy().reshape(shape.as_py()))
-        for name, shape, values in zip(*parts.columns, strict=True)
-    )
+    parts = frame.mapInArrow(count_partition, _SCHEMA)
+    if are_large:
+        parts = parts.repartition(1).mapInArrow(lambda batches: _encode(add_up(_decode(batches))), _SCHEMA)
+    return add_up(_decode(to_arrow(parts).to_batches()))
+
+
+def _encode(sums: Sums) -> Iterator[pa.RecordBatch]:
+    for name, values in sums.items():
+        flat = pa.ListArray.from_arrays([0, values.size], values.astype(float).ravel())
+        shape = pa.array([values.shape], pa.list_(pa.int64()))
+        yield pa.RecordBatch.from_pydict({"name": [name], "shape": shape, "values": flat})
+
+
+def _decode(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, np.ndarray]]:
+    for batch in batches:
+        for name, shape, values in zip(*batch.columns, strict=True):
+            yield name.as_py(), values.values.to_numpy().reshape(shape.as_py())
 
 
 def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 Simulated people: 32,000 with a known injury to split and learn from, 67,000 to score, 92 features
 that encode to over 350, and narratives. Both sides start from one Parquet file and use the same
 split, vocabulary limits and XGBoost defaults. Neither masks the narratives, as the publication does not.
+`ratio` is on a running Spark session; `ratio_with_spark_start` adds its start and first queries.
 """
 
 import argparse
@@ -33,6 +34,18 @@ def simulate(labelled, scored, seed=0):
         codes = np.minimum(rng.geometric(0.6, len(rows)), 3 + number % 6).astype(str)
         fields[f"field_{number}"] = pd.Series(codes).mask(rng.random(len(rows)) < rng.beta(0.5, 4))
     return rows.assign(severity=rows["severity"].where(rows.index < labelled), **fields)
+
+
+def running_session(folder):
+    """A session that has done some unrelated work, as a study's has by the time that it fits models."""
+    from crashlake.lake.frames import to_arrow
+    from crashlake.lake.session import start_session
+
+    spark, path = start_session(), str(folder / "other.parquet")
+    spark.range(100_000).selectExpr("id", "CAST(id % 999 AS string) AS code").write.parquet(path)
+    counts = spark.read.parquet(path).groupBy("code").count().repartition(2)
+    to_arrow(counts.mapInArrow(lambda batches: batches, counts.schema))
+    return spark
 
 
 def ours(spark, path):
@@ -106,8 +119,6 @@ def dense_script(path, splits):
 
 
 def main():
-    from crashlake.lake.session import start_session
-
     parser = argparse.ArgumentParser()
     parser.add_argument("--labelled", type=int, default=32_000)
     parser.add_argument("--scored", type=int, default=67_000)
@@ -115,7 +126,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "people.parquet"
         simulate(sizes.labelled, sizes.scored).to_parquet(path, row_group_size=10_000)
-        spark, start_seconds = timed(start_session)
+        spark, start_seconds = timed(lambda: running_session(Path(folder)))
         (our_f1, our_counts, study), our_seconds = timed(lambda: ours(spark, path))
         splits = dict(study.people.frame.where("severity IS NOT NULL").select("crash_id", "_split").collect())
         (peer_f1, peer_counts, terms), peer_seconds = timed(lambda: dense_script(path, splits))

@@ -152,12 +152,12 @@ def test_the_spark_estimator_saves_and_loads(frame, tmp_path):
 @pytest.mark.classic
 @pytest.mark.parametrize("name", ["tuned", "xgboost_tfidf"])
 def test_a_large_training_set_goes_to_the_distributed_booster(frame, name):
-    def test_loss(**limits):
+    def fit(**limits):
         study = Study.prepare(frame, InjurySettings(include_uninjured=True, trees=20, **limits), "injury")
         everyone = to_arrow(study.people.frame.where(F.col(SPLIT) == "test"))
         return study.engine, study.candidates.fit(name).evaluate(everyone).metrics()
 
-    (_, local), (engine, distributed) = test_loss(), test_loss(max_local_rows=6000)
+    (_, local), (engine, distributed) = fit(), fit(max_local_rows=6000)
     assert engine == "xgboost_spark"
     assert distributed["macro_f1"] > local["macro_f1"] - 0.06
     assert name != "tuned" or distributed["log_loss"] < local["log_loss"] + 0.02

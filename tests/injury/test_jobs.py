@@ -27,7 +27,7 @@ def metrics(results, job):
 @pytest.mark.slow
 def test_the_whole_kentucky_chain_recovers_what_was_planted(spark, run_study, tmp_path):
     kentucky.write(spark, tmp_path, 12_000, 0)
-    results = run_study(STUDY, data=tmp_path)
+    results = run_study(STUDY, data=tmp_path, warehouse=tmp_path / "warehouse")
 
     found = results.read("whatif_results").toPandas().set_index(["scenario", "severity"]).sort_index()
     truth = pd.read_csv(tmp_path / "truth/effects.csv", index_col=[0, 1])["change"].sort_index()
@@ -48,6 +48,19 @@ def test_the_whole_kentucky_chain_recovers_what_was_planted(spark, run_study, tm
     winner = SeverityModel.from_bytes(results.model("injury_severity", "winner"))
     assert {"narrative", "aadt", "is_belted"} <= set(winner.columns)
     assert not {"is_transported", "killed_count", "injury_location_code"} & set(winner.columns)
+
+    narratives = tmp_path / "2023/Narrative.csv"
+    narratives.write_bytes(narratives.read_bytes().replace(b"had minor damage", b"was torn apart"))
+    jobs = ["ingest", "locate", "injury_severity"]
+    results = run_study(
+        STUDY, data=tmp_path, jobs=jobs, warehouse=tmp_path / "warehouse", changes=["refit_days=30"]
+    )
+    rescored = (
+        results.read("injury_predictions").toPandas().merge(predictions, on=["crash_id", "person_number"])
+    )
+    assert results.model("injury_severity", "winner") == winner.to_bytes()
+    assert rescored["split_x"].equals(rescored["split_y"])
+    assert 0 < ((rescored["prob_k_x"] - rescored["prob_k_y"]).abs() > 1e-9).mean() < 0.2
 
 
 @pytest.mark.slow

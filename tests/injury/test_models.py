@@ -66,7 +66,9 @@ def test_the_recipe_drops_mostly_missing_columns_and_imputes_from_training_rows(
             "rarer": [1, None, None, None],
         }
     )
-    encoder = ImputingEncoder.fit(training, Features(training.column_names, ["light"]), 0.5)
+    training = pa.concat_tables([training] * 5).append_column("remarks", [[f"story {n}" for n in range(20)]])
+    encoder = ImputingEncoder.fit(training, Features(training.column_names, ["light", "remarks"]), 0.5)
+    assert encoder.encoder.levels["remarks"] == []
     assert [slot.feature for slot in encoder.slots] == ["age", "light", "light", "light", "rare"]
     scored = pa.table({"age": [None, 1000], "light": [None, "never seen"], "rare": [1, 1]})
     matrix = encoder.matrix(scored).toarray()
@@ -105,7 +107,7 @@ def test_giveaways_are_found_and_identifiers_and_causes_are_not():
     columns = {
         "days_to_death": np.where(is_dead & (noise < 0.8), 30 * noise, np.nan),
         "was_transported": (labels > 0) ^ (noise < 0.01),
-        "killed_in_crash": (is_dead | (noise < 0.002)).astype(int),
+        "killed_in_crash": (is_dead | (noise < 0.01)).astype(int),
         "report": np.arange(20_000).astype(str),
         "traffic": rng.lognormal(8, 1, 20_000),
         "is_ejected": noise < np.where(is_dead, 0.35, 0.003),

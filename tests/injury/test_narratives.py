@@ -35,6 +35,9 @@ def people():
         "He was taken by Air\r\nEvac",
         "No injuries were reported",
         "It appeared life-threatening",
+        "Driver was taken to UK by PHI",
+        "He was D.O.A. on arrival",
+        "Pronounced by Dr. Smith at St. Joseph at 3 p.m. and released",
     ],
 )
 def test_a_statement_of_the_outcome_goes_with_its_sentence(statement):
@@ -56,6 +59,26 @@ def test_an_unpunctuated_narrative_loses_only_the_words_nearby():
 def test_the_studys_words_are_text_and_not_patterns():
     reader = Reader("narrative", None, ["(signal) nine", "stat*", "[", "Décédé"])
     assert read(["Signal nine called. Statcare came. Signal ten. Il est décédé"], reader) == ["signal ten"]
+
+
+def test_radio_codes_can_be_masked():
+    reader = Reader("narrative", None, ["signal 9", "10-46"])
+    assert read(["Signal 9 called. It was a 10-46 here. Ran the signal at 10"], reader) == [
+        "ran the signal at"
+    ]
+
+
+def test_a_phrase_does_not_match_across_narratives():
+    assert read(["Room to pass in an emergency", "Room was tight"]) == [
+        "room to pass in an emergency",
+        "room was tight",
+    ]
+
+
+def test_names_stay_out_of_the_vocabulary():
+    assert read(["Tpr. Doe and Officer Roe saw it"]) == ["tpr and officer saw it"]
+    table = pa.table({"narrative": ["Jane Doe drove V1"] * 6, "vehicle_number": range(6)})
+    assert Vocabulary.fit(table, MASKED, 100, as_occupant=True).terms == []
 
 
 def test_every_spelling_of_a_vehicle_is_own_or_other():

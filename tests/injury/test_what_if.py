@@ -22,7 +22,7 @@ SCENARIOS = [
     {"name": "both", "combine": ["half_buckle", "half_helmets"]},
     {"name": "limit_120", "set": {"speed_limit_mph": 120}},
     {"name": "misspelt_value", "set": {"weather": "'clear'"}},
-    {"name": "contradicted", **BUCKLE_UP, "downstream": []},
+    {"name": "own_list", **BUCKLE_UP, "downstream": ["is_ejected", "is_trapped"]},
     {"name": "nobody", "when": "age_years > 200", "set": {"is_belted": True}},
 ]
 
@@ -87,14 +87,25 @@ def test_compliance_scales_and_scenarios_combine(results):
 
 def test_people_are_not_moved_where_there_is_no_data(found, people):
     scenarios = found.scenarios.set_index("scenario")
-    assert (
-        list(scenarios.loc[["limit_120", "misspelt_value", "contradicted"], "status"]) == ["unsupported"] * 3
-    )
-    assert "if restraint follows from it" in scenarios.loc["contradicted", "note"]
+    assert set(scenarios.loc[["limit_120", "misspelt_value"], "status"]) == {"unsupported"}
     assert scenarios.loc["limits_up_5", "status"] == "partly_supported"
     assert scenarios.loc["limits_up_5", "unsupported_share"] >= (people["SPEEDLIM"] == 70).mean()
     assert scenarios.loc["nobody", "status"] == "nobody_affected"
     assert scenarios.loc[["limit_120", "nobody"], ["deaths_avoided", "cost_rank"]].isna().all(axis=None)
+
+
+def test_a_twin_of_the_lever_is_freed_if_known_and_reported_if_not(results, small):
+    assert results.loc["own_list", "change"].to_numpy() == pytest.approx(results.loc["seat_belts", "change"])
+    found = what_if(small.withColumn("harness", small["is_belted"]), ["seat_belts"]).scenarios.iloc[0]
+    assert found["status"] == "unsupported"
+    assert "if harness follows from it" in found["note"]
+
+
+def test_blanks_are_not_counted_as_injured(small):
+    blanks = small.replace("O", None, "severity")
+    assert what_if(blanks, ["seat_belts"]).results["baseline_count"].sum() == pytest.approx(
+        blanks.dropna(subset="severity").count()
+    )
 
 
 def test_rankings_and_costs(found, results):

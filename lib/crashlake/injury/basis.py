@@ -44,7 +44,7 @@ class Basis:
     @classmethod
     def fit(cls, table: pa.Table, features: Features, exact: Collection[str] = ()) -> "Basis":
         """Rare levels get no column and outliers are clipped, except in the `exact` features."""
-        encoder, terms = features.encoder(table, MAX_LEVELS), []
+        encoder, terms = features.encoder(table, MAX_LEVELS, exact), []
         for name in features.names:
             if name in encoder.levels:
                 codes, rows = np.unique(encoder.codes(table, name), return_counts=True)

@@ -98,11 +98,15 @@ class Study:
         """Refuse settings that do not fit `frame`. Runs no action."""
         if settings.narrative not in (None, "narrative"):
             require_columns(frame, [str(settings.narrative)], f"{place}.narrative")
-        reader = make_reader(settings, frame.columns, masked=settings.mask_outcome_words)
+        reader = make_reader(
+            settings, set(frame.columns) - set(settings.drop), masked=settings.mask_outcome_words
+        )
         if reader and not isinstance(frame.schema[reader.column].dataType, StringType):
             raise CrashlakeError(f"{place}.narrative: '{reader.column}' does not hold text.")
         choose_engine(frame.sparkSession, BoosterSettings(engine=settings.engine), 0)
-        return choose_features(frame, settings, place, [settings.narrative]), reader
+        if reader:  # listed as a feature or not, it is read as text
+            settings = settings.model_copy(update={"drop": (*settings.drop, reader.column)})
+        return choose_features(frame, settings, place), reader
 
     @classmethod
     def prepare(cls, frame: DataFrame, settings: InjurySettings, place: str) -> "Study":

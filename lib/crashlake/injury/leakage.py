@@ -35,9 +35,25 @@ def giveaways(table: pa.Table, features: Features) -> Iterator[tuple[str, int, f
     labels, half = np.asarray(table[LABEL]), np.asarray(table[FOLD]) % 2 == 0
     for name in features.names:
         cells = encoder.codes(table, name) + 1 if name in encoder.levels else _bins(numbers(table[name]))
-        strength, label = max((_strength(cells, labels == label, half), label) for label in np.unique(labels))
-        if strength >= MAX_CORRELATION:
-            yield name, int(label), strength
+        rules = {int(label): _held_out_rule(cells, labels == label, half) for label in np.unique(labels)}
+        if revealed := [
+            (_strength(rule, labels == label), label)
+            for label, rule in rules.items()
+            if _reveals(rule, labels == label)
+        ]:
+            strength, label = max(revealed)
+            yield name, label, strength
+
+
+def _reveals(called: Labels, is_class: Labels) -> bool:
+    hits = (called & is_class).sum()
+    # A crash's count of deaths points at the survivors too, but it misses none of the dead.
+    corners_it = hits >= 0.95 * is_class.sum() and called.mean() <= 0.1
+    return bool(hits >= _MIN_HITS and (corners_it or _strength(called, is_class) >= MAX_CORRELATION))
+
+
+def _strength(called: Labels, is_class: Labels) -> float:
+    return float(_phi((called & is_class).sum(), called.sum(), is_class.sum(), len(called)))
 
 
 def _bins(values: np.ndarray) -> Labels:
@@ -50,17 +66,16 @@ def _bins(values: np.ndarray) -> Labels:
     return np.where(np.isnan(values), 0, cells + 1)
 
 
-def _strength(cells: Labels, is_class: Labels, half: Labels) -> float:
-    """The correlation of a class with the best rule on the cells, learned on the other half."""
+def _held_out_rule(cells: Labels, is_class: Labels, half: Labels) -> Labels:
+    """Whether each row is in the cells that best pick out the class in the other half."""
     called = np.empty(len(cells), bool)
     for learn in (half, ~half):
         hits = np.bincount(cells[learn], is_class[learn], cells.max() + 1)
         sizes = np.bincount(cells[learn], minlength=len(hits))
         order = np.argsort(-hits / np.maximum(sizes, 1), kind="stable")
         by_cut = _phi(hits[order].cumsum(), sizes[order].cumsum(), hits.sum(), sizes.sum())
-        called[~learn] = np.isin(cells[~learn], order[: by_cut.argmax() + 1])
-    both = (called & is_class).sum()
-    return float(_phi(both, called.sum(), is_class.sum(), len(cells))) if both >= _MIN_HITS else 0.0
+        called[~learn] = (np.argsort(order) <= by_cut.argmax())[cells[~learn]]
+    return called
 
 
 def _phi(both: Labels, called: Labels, actual: float, total: float) -> Labels:

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _DEATH = """dead death* died dies dying doa decease* decedent* fatal* killed lifeless expired succumb* perish*
-    pronounc* coroner* morgue autops* funeral postmortem next-of-kin"""
+    pronounc* coroner* morgue autops* funeral postmortem next-of-kin passed-away surviv* the-body"""
 _CARE = """airlift* air-lift* air-evac* life-flight* lifeflight* flown helicopter* aircraft medevac* medivac*
-    ambulance* ems emt emts medic medics paramedic* medical* hospital* emergency-room er icu trauma*
-    transported treated treatment surgery cpr resuscitat*"""
+    airmed* air-care air-methods ambulance* ems emt emts medic medics paramedic* medical* hospital* er icu
+    emergency-room trauma* transported transporting taken-to treated treatment surgery cpr resuscitat*"""
 _HARM = """injur* uninjured unhurt unharmed hurt incapacitat* life-threatening critical-condition unconscious
     unresponsive pain pains painful sore soreness complain* bleeding bruis* contusion* abrasion* lacerat*
     fractur* concussion* wound* amputat*"""
@@ -20,6 +20,9 @@ OUTCOME_WORDS = f"{_DEATH} {_CARE} {_HARM}".split()
 # The words around an outcome word betray it too: "was ... at the scene by the county ...".
 MASK_REACH = 12
 _HARMLESS = r"\b(dead|expired)[ -](end|stop|deer|animal|tree|battery|tag|plate|licen|registr|insur)"
+_TITLES = ["officer", "ofc", "trooper", "tpr", "deputy", "sgt", "sergeant", "detective", "mr", "mrs", "ms"]
+_ABBREVIATION = r"\b(ofc|tpr|sgt|mr|mrs|ms|dr|st|mt|co|rd|ave|hwy|approx|dept|univ|[ap])\.(?:m\.)?"
+_CODE = "maskedcode"
 _NUMBERS = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
 _VEHICLE = rf"\b(?:v|veh|vehicle|u|unit|d|driver)\.? ?(?:#|no\.?|number)? ?0?(\d|{'|'.join(_NUMBERS)})\b"
 # No ordinary word keeps a digit or has an underscore, so these cannot be mistaken for one.
@@ -38,8 +41,12 @@ class Corpus:
     sentences: Positions
     documents: Positions
     document_of_row: Positions
-    size: int
-    """The number of distinct narratives."""
+    sources: Positions
+    """The narrative that each document is a reading of."""
+
+    @property
+    def size(self) -> int:
+        return len(self.sources)
 
 
 @dataclass(frozen=True)
@@ -58,33 +65,45 @@ class Reader:
         """The table's narratives. Read `as_occupant`, each vehicle is the person's own or another."""
         texts = table[self.column].cast(pa.large_string()).fill_null("")
         distinct = pc.dictionary_encode(texts.combine_chunks())
-        lexicon, words, sentences, documents = _split(_normalise(distinct.dictionary))
-        kept = ~_near(words, sentences, self._masked_at(lexicon, words))
+        lexicon, words, sentences, documents = _split(_normalise(self._without_codes(distinct.dictionary)))
+        kept = ~_near(words, sentences, self._masked_at(lexicon, words, sentences))
+        follows_title = np.roll(np.isin(lexicon, _TITLES)[words], 1) & (np.diff(sentences, prepend=-1) == 0)
+        kept &= ~follows_title  # probably a name
         rows = distinct.indices.to_numpy().astype(np.int64)
         corpus = Corpus(
-            lexicon, words[kept], sentences[kept], documents[kept], rows, len(distinct.dictionary)
+            lexicon, words[kept], sentences[kept], documents[kept], rows, np.arange(len(distinct.dictionary))
         )
         if as_occupant and self.vehicle_column:
             return _as_occupants(corpus, table[self.vehicle_column])
         return corpus
 
-    def _masked_at(self, lexicon: list[str], words: Positions) -> NDArray[np.bool_]:
+    def _without_codes(self, texts: pa.Array) -> pa.Array:
+        """Numbers are about to be dropped, so masked radio codes such as 10-46 become a word first."""
+        codes = [r"\W*".join(re.findall(r"[^\W_]+", code)) for code in self.masked if re.search(r"\d", code)]
+        return pc.replace_substring_regex(texts, rf"(?i)\b(?:{'|'.join(codes)})\b", _CODE) if codes else texts
+
+    def _masked_at(self, lexicon: list[str], words: Positions, sentences: Positions) -> NDArray[np.bool_]:
         names = pa.array(lexicon, pa.string())
 
         def is_any(patterns: list[str]) -> NDArray[np.bool_]:
             choices = "|".join(pattern.replace("*", ".*") for pattern in patterns)
             return np.asarray(pc.match_substring_regex(names, f"^(?:{choices})$"))[words]
 
-        phrases = [re.findall(r"[^\W\d_]+\*?", phrase.lower()) for phrase in self.masked]
-        found = is_any([phrase[0] for phrase in phrases if len(phrase) == 1])
+        phrases = [re.findall(r"[^\W_]+\*?", phrase.lower()) for phrase in self.masked]
+        found = is_any([_CODE, *(phrase[0] for phrase in phrases if len(phrase) == 1)])
         for phrase in (phrase for phrase in phrases if len(phrase) > 1):
-            found |= np.all([np.roll(is_any([word]), -step) for step, word in enumerate(phrase)], axis=0)
+            starts = np.arange(len(words) - len(phrase) + 1)
+            for step, word in enumerate(phrase):
+                starts = starts[is_any([word])[starts + step]]
+            found[starts[sentences[starts] == sentences[starts + len(phrase) - 1]]] = True
         return found
 
 
 def _normalise(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_lower(texts)
     for pattern, replacement in (
+        (r"\bd\.o\.a\b\.?", "doa"),
+        (_ABBREVIATION, r"\1 "),
         (_HARMLESS, r"\1\2"),
         (_VEHICLE, r" vehicle_\1 "),
         # A number that is not a vehicle's may be a plate, a phone or a house.
@@ -138,4 +157,4 @@ def _as_occupants(corpus: Corpus, vehicles: pa.ChunkedArray) -> Corpus:
     roles = np.where(words == own_word[vehicle][documents], position[OWN_VEHICLE], position[OTHER_VEHICLE])
     is_new = np.diff(corpus.sentences[copied], prepend=-1) != 0
     sentences = np.cumsum(is_new) + documents
-    return Corpus(corpus.lexicon, np.where(is_vehicle, roles, words), sentences, documents, rows, len(pairs))
+    return Corpus(corpus.lexicon, np.where(is_vehicle, roles, words), sentences, documents, rows, source)

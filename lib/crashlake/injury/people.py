@@ -40,13 +40,13 @@ _NOT_CIRCUMSTANCES = (
 
 
 def choose_features(
-    frame: DataFrame, settings: PeopleSettings, place: str, reserved: Iterable[str | None] = ()
+    frame: DataFrame, settings: PeopleSettings, place: str, reserved: str | None = None
 ) -> Features:
     """The study's features, checked; or by default every usable column that is not `reserved`."""
     require_columns(frame, ["crash_id", "severity"], f"{place}.rows")
     require_columns(frame, settings.drop, f"{place}.drop")
     require_columns(frame, settings.accept, f"{place}.accept")
-    offered = _usable(frame, set(reserved)) if settings.features is None else settings.features
+    offered = _usable(frame, reserved) if settings.features is None else settings.features
     names = [name for name in offered if name not in settings.drop]
     check_features(frame, names, f"{place}.features")
     if "severity" in names:
@@ -56,13 +56,13 @@ def choose_features(
     return Features(names, categorical_features(frame, names))
 
 
-def _usable(frame: DataFrame, reserved: set[str | None]) -> list[str]:
-    reserved = reserved.union(*(marked(frame, mark) for mark in (Mark.KEY, Mark.OUTCOME, Mark.PERSONAL)))
+def _usable(frame: DataFrame, reserved: str | None) -> list[str]:
+    barred = {reserved}.union(*(marked(frame, mark) for mark in (Mark.KEY, Mark.OUTCOME, Mark.PERSONAL)))
     return [
         field.name
         for field in frame.schema
         if isinstance(field.dataType, NumericType | StringType | BooleanType)
-        and field.name not in reserved
+        and field.name not in barred
         and not any(fnmatch(field.name, pattern) for pattern in _NOT_CIRCUMSTANCES)
     ]
 

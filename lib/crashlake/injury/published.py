@@ -24,7 +24,7 @@ MAX_LEVELS = 100
 # SMOTE gives even an indicator a continuum of values, on which more bins are wasted.
 HISTOGRAM_BINS = 32
 # Fully grown trees on more rows than this would be too large to send to the executors.
-_MAX_LEAVES = 50_000
+_MAX_LEAVES = 25_000
 # The ranking averages over all the trees, so each needs only a share of a large training set.
 _RANKING_ROWS = 8_000
 

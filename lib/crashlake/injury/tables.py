@@ -119,7 +119,7 @@ WHATIF_BREAKDOWN = Table(
     columns=(
         _SCENARIO,
         Column("by_column", "string", "The column that divides the people."),
-        Column("by_value", "string", "Their value of it, or `unknown`."),
+        Column("by_value", "string", "Their value of it, or `(missing)`."),
         *_COUNTS,
     ),
 )

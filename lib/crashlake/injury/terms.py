@@ -29,11 +29,14 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, table: pa.Table, reader: Reader, max_terms: int, as_occupant: bool = False) -> "Vocabulary":
-        names, counts = _count(reader.read(table, as_occupant=as_occupant), as_occupant)
-        documents = np.bincount(counts.indices, minlength=len(names))
+        corpus = reader.read(table, as_occupant=as_occupant)
+        names, counts = _count(corpus, as_occupant)
+        # A narrative counts once, however many vehicles' occupants read it.
+        readings = csr_matrix((np.ones(corpus.size, np.float32), (corpus.sources, np.arange(corpus.size))))
+        documents = (readings @ counts).getnnz(axis=0)
         ranked = pd.DataFrame({"term": names, "documents": documents}).query(f"documents >= {MIN_DOCUMENTS}")
         ranked = ranked.sort_values(["documents", "term"], ascending=[False, True]).head(max_terms)
-        idf = np.log(counts.shape[0] / (1 + ranked["documents"].to_numpy())) + 1
+        idf = np.log(readings.shape[0] / (1 + ranked["documents"].to_numpy())) + 1
         return cls(reader, as_occupant, ranked["term"].tolist(), idf.astype(np.float32))
 
     def counts(self, table: pa.Table) -> tuple[csr_matrix, Positions]:

@@ -1,6 +1,6 @@
 """What every severity model is trained from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from crashlake.injury.narratives import Reader
 from crashlake.learning.boosters import Booster, Matrix
-from crashlake.learning.encoding import Encoder, fit_encoder
+from crashlake.learning.encoding import Encoder, Summary, summarise
 from crashlake.learning.settings import BoosterSettings
 
 SEVERITIES = ("O", "C", "B", "A", "K")
 SPLIT, FOLD, LABEL = "_split", "_fold", "_label"
 # Folds divide the training crashes, so that a model can be judged on rows that it has not seen.
 FOLDS = 4
+_MIN_LEVEL_ROWS, _LONGEST_LEVEL = 5, 120
 
 Labels = NDArray[Any]
 Examples = Callable[[pa.Table], tuple[Matrix, Labels]]
@@ -28,8 +29,18 @@ class Features:
     names: list[str]
     categorical: list[str]
 
-    def encoder(self, table: pa.Table, max_levels: int) -> Encoder:
-        return fit_encoder(table, self.names, self.categorical, max_levels)
+    def encoder(self, table: pa.Table, max_levels: int, exact: Collection[str] = ()) -> Encoder:
+        """Rare or long values may be someone's name or story, and are levels only in `exact` features."""
+        parts = summarise(table, self.names, self.categorical, np.ones(len(table)))
+        levels = {
+            name: [
+                v
+                for v, rows in found.items()
+                if name in exact or (rows >= _MIN_LEVEL_ROWS and len(v) <= _LONGEST_LEVEL)
+            ]
+            for name, found in Summary.from_parts(parts, self.names, self.categorical).level_weights.items()
+        }
+        return Encoder(self.names, {name: found[:max_levels] for name, found in levels.items()})
 
 
 class SparkTrainer(Protocol):

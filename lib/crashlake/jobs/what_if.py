@@ -35,6 +35,13 @@ def _summarise(job: Job[WhatIfSettings], found: WhatIf) -> None:
     scenarios = found.scenarios
     is_estimated = scenarios["status"].isin(ESTIMATED)
     job.say(f"Estimated {is_estimated.sum()} of {len(scenarios)} scenarios. {CAVEAT}")
+    if "O" not in found.fitted.classes:
+        job.say("The uninjured are not a class, so only people with a recorded injury are counted.")
+    elif found.unlabelled_share > 0.1:
+        job.say(
+            f"Caution: {found.unlabelled_share:.0%} of the people have no severity, and are taken to be "
+            "like the rest. If a blank means unhurt, code it as O."
+        )
     best = scenarios.iloc[0]
     if best["deaths_avoided"] > 0:
         job.say(

@@ -42,6 +42,8 @@ class WhatIf:
     test_counts: pd.DataFrame
     """By class: the count on test rows, what a fit without them expects, and the gap's standard error."""
     fitted: FittedWhatIf
+    unlabelled_share: float
+    """Of the people who were counted, the share with no recorded severity."""
 
 
 def what_if(
@@ -82,7 +84,7 @@ class Analysis:
         self.features = self._features()
 
     def _features(self) -> Features:
-        chosen = choose_features(self.frame, self.settings, self.place, [self.settings.weight]).names
+        chosen = choose_features(self.frame, self.settings, self.place, self.settings.weight).names
         if "narrative" in chosen:
             raise CrashlakeError(
                 f"{self.place}.features: a narrative still tells the old story after a scenario changes "
@@ -124,9 +126,20 @@ class Analysis:
         )
 
         progress("scoring the scenarios")
-        sums = total(with_new_values(people.frame.drop(SPLIT, LABEL), possible), model.tally)
+        # Where the uninjured are not a class, a blank may mean unhurt, and would be scored as injured.
+        counted = people.frame if "O" in people.classes else people.frame.where("severity IS NOT NULL")
+        sums = total(
+            with_new_values(counted.drop(SPLIT, LABEL), possible), model.tally, are_large=bool(self.by)
+        )
         results = Results(fitted, plans, sums, settings)
-        return WhatIf(*results.counts(), results.scenarios(), test_counts.set_axis(people.classes), fitted)
+        unlabelled_share = float(1 - people.counts.to_numpy().sum() / sums["rows"])
+        return WhatIf(
+            *results.counts(),
+            results.scenarios(),
+            test_counts.set_axis(people.classes),
+            fitted,
+            unlabelled_share,
+        )
 
     def _people(self) -> tuple[People, Survey]:
         columns = self.frame.columns

@@ -43,7 +43,8 @@ _BELTS, _HELMETS = ("*belt*", "*restrain*"), ("*helmet*",)
 _IMPAIRMENT = ("*impair*", "*drink*", "*alcohol*", "*drug*", "*fatigue*", "*drowsy*")
 _SPEEDING = ("*speeding*", "*too_fast*", "*speed_related*")
 _CONTROL = ("*out_of_control*", "*control_loss*", "*stability*", "*critical_event*", "*avoidance*")
-_DEPARTURE = ("*departure*", "*ran_off*", "*_event", "*_event_code", "crash_type*", "directional_analysis")
+_OFF_ROAD = ("*departure*", "*ran_off*")
+_DEPARTURE = (*_OFF_ROAD, "*_event", "*_event_code", "crash_type*", "directional_analysis")
 _FORCE = ("*impact_speed*", "*travel_speed*", "*delta_v*", "*barrier_speed*", "*damage*", "*rollover*")
 _AFTERMATH = (*_FORCE, "*airbag*", "*air_bag*", "*fire", "*towed*", "event_count", *_EJECTION, *_ENTRAPMENT)
 _CONDUCT = (*_SPEEDING, *_CONTROL, *_DEPARTURE, *_AFTERMATH)
@@ -57,8 +58,11 @@ CONSEQUENCES: dict[tuple[str, ...], tuple[str, ...]] = {
     ("*speed_limit*",): ("*speed_limit*", *_CONDUCT),
     _SPEEDING: _CONDUCT,
     _CONTROL: (*_CONTROL, *_DEPARTURE, *_AFTERMATH),
-    ("*departure*", "*ran_off*"): (*_DEPARTURE, *_AFTERMATH),
+    _OFF_ROAD: (*_DEPARTURE, *_AFTERMATH),
     ("*impact_speed*", "*travel_speed*", "*delta_v*"): _AFTERMATH,
     ("*rollover*",): ("*rollover*", "*damage*", *_EJECTION, *_ENTRAPMENT),
 }
 """When a scenario changes a column that matches a key, the columns that match its value change too."""
+
+TWINS = {key: key for key in CONSEQUENCES} | {_HELMETS: (*_HELMETS, "*restraint*"), _OFF_ROAD: _DEPARTURE}
+"""Those that record the same fact. They would contradict the change, so they are never held fixed."""

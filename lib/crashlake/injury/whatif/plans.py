@@ -15,7 +15,7 @@ from pyspark.sql.types import BooleanType, DataType, NumericType, StringType
 
 from crashlake.injury.settings import Scenario
 from crashlake.injury.training import Labels
-from crashlake.injury.whatif.catalogue import CONSEQUENCES, PUBLISHED, PUBLISHED_COLUMNS
+from crashlake.injury.whatif.catalogue import CONSEQUENCES, PUBLISHED, PUBLISHED_COLUMNS, TWINS
 from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.frames import columns_used, expression, require_columns
 from crashlake.lake.table import quoted
@@ -55,18 +55,20 @@ class Plan:
 
     def apply(self, table: pa.Table, variant: int) -> tuple[Labels, pa.Table]:
         """The positions of the rows that a variant changes, and those rows as they become."""
+        new = {name: _widened(table[self.new_name(variant, name)]) for name in self.changed}
         differs = np.zeros(len(table), bool)
         for name in self.levers:
-            new = table[self.new_name(variant, name)]
-            old = table[name].cast(new.type, safe=False)
-            is_same = pc.fill_null(
-                pc.equal(old, new), pc.and_(pc.is_null(old, nan_is_null=True), pc.is_null(new))
-            )
-            differs |= ~np.asarray(is_same)
-        rows = table.filter(differs)
-        for name in set(self.changed) & set(table.column_names):
-            rows = rows.set_column(rows.column_names.index(name), name, rows[self.new_name(variant, name)])
-        return np.flatnonzero(differs), rows
+            old = _widened(table[name])
+            are_missing = pc.and_(*(pc.is_null(values, nan_is_null=True) for values in (old, new[name])))
+            differs |= ~np.asarray(pc.or_(pc.equal(old, new[name]).fill_null(False), are_missing))
+        columns = {name: new.get(name, table[name]) for name in table.column_names}
+        return np.flatnonzero(differs), pa.table(columns).filter(differs)
+
+
+def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as doubles, since `55 * 0.9` turns whole numbers into decimals."""
+    is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+    return column.cast(pa.float64(), safe=False) if is_number else column
 
 
 def make_plans(
@@ -155,7 +157,8 @@ def _plan(
     levers = list(dict.fromkeys(column for step in steps for column in step.set))
     causes = [*(scenario.downstream or ())]
     causes += [c for step in steps for c in (step.set if step.downstream is None else step.downstream)]
-    recomputed, downstream = _touched(levers, {*causes, *_consequences(causes, columns)}, derived, columns)
+    effects = {*causes, *_related(causes, CONSEQUENCES, columns), *_related(levers, TWINS, columns)}
+    recomputed, downstream = _touched(levers, effects, derived, columns)
     conditions = columns_used(", ".join(step.when for step in steps), columns)
     return Plan(name, description, variants, levers, recomputed, downstream, conditions)
 
@@ -207,8 +210,8 @@ def _check(frame: DataFrame, step: Scenario, place: str) -> None:
             isinstance(old, kind) and isinstance(new, kind) for kind in (NumericType, BooleanType, StringType)
         ):
             raise CrashlakeError(
-                f"{place}.set.{name}: the column is {old.simpleString()}, but `{sql}` is {new.simpleString()}. "
-                "Values are Spark SQL, so text needs its own quotes."
+                f"{place}.set.{name}: the column is {old.simpleString()}, but `{sql}` is "
+                f"{new.simpleString()}. Values are Spark SQL, so text needs its own quotes."
             )
 
 
@@ -220,12 +223,14 @@ def _has_usual_types(frame: DataFrame, names: Iterable[str]) -> bool:
     )
 
 
-def _consequences(causes: Iterable[str], columns: Iterable[str]) -> list[str]:
+def _related(
+    causes: Iterable[str], relation: Mapping[tuple[str, ...], tuple[str, ...]], columns: Iterable[str]
+) -> list[str]:
     def matches(name: str, patterns: Iterable[str]) -> bool:
         return any(fnmatch(name.lower(), pattern) for pattern in patterns)
 
-    keys = [key for cause in causes for key in CONSEQUENCES if matches(cause, key)]
-    effects = [pattern for key in keys for pattern in CONSEQUENCES[key]]
+    keys = [key for cause in causes for key in relation if matches(cause, key)]
+    effects = [pattern for key in keys for pattern in relation[key]]
     return [name for name in columns if matches(name, effects)]
 
 

@@ -19,7 +19,7 @@ from crashlake.learning.weights import WEIGHT
 
 @dataclass(frozen=True)
 class Groups:
-    """Everyone, as group 0; then for each column its unknown value, its values, and the rest."""
+    """Everyone, as group 0; then for each column its missing value, its values, and the rest."""
 
     encoder: Encoder
 
@@ -28,7 +28,7 @@ class Groups:
         levels = self.encoder.levels
         return [
             ("", ""),
-            *((name, value) for name in levels for value in ("unknown", *levels[name], "(all others)")),
+            *((name, value) for name in levels for value in ("(missing)", *levels[name], "(all others)")),
         ]
 
     def members(self, table: pa.Table) -> csr_matrix:
@@ -59,6 +59,7 @@ class WhatIfModel:
         risk, members = self.design.risk(table), self.groups.members(table)
         before = self.design.matrix(table, risk).astype(float)
         baseline = class_probabilities(self.baseline.logits(before))
+        yield "rows", np.array(len(table))
         yield "baseline", members.T @ baseline
         yield "labels", members.T @ _most_likely(baseline)
         for position, effect in enumerate(self.effects):

@@ -27,3 +27,5 @@ cluster_boost:
   split_by: dot_number
   # With millions of rows, large steps cost little accuracy and save many passes.
   booster: {learning_rate: 0.4, max_depth: 5, max_trees: 60, patience: 5}
+
+report:

@@ -1,4 +1,5 @@
 # One Kentucky county: police crashes placed on KYTC's centrelines, a third of them by coordinates.
+title: Crashes in Montgomery County, Kentucky
 sources:
   - format: ksp
     files: "kentucky_montgomery/*.csv"
@@ -11,3 +12,5 @@ screen_network:
   # The centrelines have no traffic counts, so a road is compared with others of its system.
   aadt: null
   road_class: road_system
+
+report:

@@ -13,3 +13,5 @@ injury_severity:
 # The belt and helmet codes are inferred. Check them against KSP's code sheet before acting on these.
 what_if:
   by: [collision_type, vehicle_type]
+
+report:

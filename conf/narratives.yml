@@ -25,3 +25,5 @@ what_if:
     - name: sober_and_belted
       description: No driver has been drinking, and everyone wears a seat belt
       combine: [no_alcohol, seat_belts]
+
+report:

@@ -33,3 +33,5 @@ kernel_severity:
     features: [speed_limit_mph, age_years, sex, is_drinking, is_dark, is_on_grade]
     weight: sample_weight
     index_bandwidth_floor: 1
+
+report:

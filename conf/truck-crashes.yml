@@ -68,3 +68,5 @@ cluster_boost:
     - weather
   drop_unknown: false
   # The paper's figures are unweighted. For national estimates, add `weight: sample_weight`.
+
+report:

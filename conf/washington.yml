@@ -1,4 +1,5 @@
 # Washington's state routes, from FHWA's Highway Safety Information System.
+title: Washington's state routes
 sources:
   - format: hsis
     files: "washington/**/*"
@@ -28,3 +29,5 @@ cluster_boost:
   categorical: month
   # Scenarios are kinds of place; what happened there is left to the models.
   cluster_features: [junction, functional_class, is_rural, is_ramp, aadt, speed_limit_mph, lanes]
+
+report:

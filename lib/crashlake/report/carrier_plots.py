@@ -1,5 +1,7 @@
 """Figures of the `carrier_irt` tables, each taken as a pandas DataFrame."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -25,15 +27,10 @@ def contrasting_carriers(scores: pd.DataFrame, cutoff: float) -> pd.DataFrame:
     """Of `scores`: the worst, a vague high one, a surer lower one, one at the cut-off and a typical one."""
     scores = scores.sort_values(["theta_mean", "dot_number"], ascending=False, ignore_index=True)
     above = scores[scores["theta_mean"] > cutoff]
-    chosen = [0, len(scores) // 2]
+    chosen: list[Any] = [0, len(scores) // 2]
     if len(above):
-        vague = (
-            (above["theta_sd"] * (above["theta_mean"] - cutoff))
-            .where(above["theta_sd"] >= above["theta_sd"].median())
-            .idxmax()
-        )
-        lower = above.loc[vague:]
-        chosen += [int(vague), int(lower["prob_worst"].idxmax()), int(above["prob_worst"].idxmin())]
+        vague = above.index[above["theta_sd"] >= above["theta_sd"].median()][0]
+        chosen += [vague, above["prob_worst"].loc[vague:].idxmax(), above.index[-1]]
     return scores.loc[sorted(set(chosen))]
 
 

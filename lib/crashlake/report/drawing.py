@@ -2,7 +2,6 @@
 
 import io
 import re
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -72,7 +71,9 @@ def dots_with_intervals(axes: Axes, middle: ArrayLike, low: ArrayLike, high: Arr
     colours = np.where(is_clear, np.where(middle > 0, BLUE, ORANGE), GREY)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(rows, low, high, colors=list(colours))
-    axes.scatter(middle, rows, c=list(np.where(is_clear, colours, "white")), edgecolors=colours, zorder=3)
+    axes.scatter(
+        middle, rows, c=list(np.where(is_clear, colours, "white")), edgecolors=list(colours), zorder=3
+    )
 
 
 def as_percent(*axes: matplotlib.axis.Axis) -> None:
@@ -88,10 +89,6 @@ def with_commas(*axes: matplotlib.axis.Axis) -> None:
 def shortened(text: str, width: int) -> str:
     text = " ".join(str(text).split())
     return text if len(text) <= width else text[: width - 1] + "\u2026"
-
-
-def wrapped(text: str, width: int) -> str:
-    return textwrap.fill(str(text), width, max_lines=2, placeholder="\u2026")
 
 
 def to_svg(figure: Figure, salt: str) -> str:

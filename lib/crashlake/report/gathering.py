@@ -100,7 +100,7 @@ def screen_network(use: Use) -> Queries:
     lines = _sample(segments.where("geometry IS NOT NULL"), "site_id", MOST_MAP_LINES)
     return use.whole(roads.SPF_MODELS, roads.SPF_RESIDUALS, roads.SCREENING_COVERAGE) | {
         "top": top,
-        "strips": along.select(strip).orderBy(strip[:2]).limit(MOST_STRIP_SEGMENTS),
+        "strips": along.select(strip).orderBy(*strip[:2]).limit(MOST_STRIP_SEGMENTS),
         "network": lines.select("geometry"),
     }
 

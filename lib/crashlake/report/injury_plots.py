@@ -83,7 +83,7 @@ def confusion(injury_confusion: pd.DataFrame, model: str) -> Figure:
     axes = figure.subplots()
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white")
     for (row, column), share in np.ndenumerate(shares):
-        text = f"{whole(matrix.to_numpy()[row, column])} ({share:.0%})"
+        text = f"{whole(matrix.to_numpy().item(row, column))} ({share:.0%})"
         colour = "white" if share > 0.55 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize="small")
     ticks = np.arange(len(matrix)) + 0.5, [SEVERITIES[code] for code in matrix.index]

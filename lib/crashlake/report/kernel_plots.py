@@ -79,7 +79,9 @@ def effect_curves(kernel_effects: pd.DataFrame) -> Figure:
                 _levels(axes, curve, model, 0.16 * (place - 1))
         axes.set_title(drawing.shortened(heading(str(feature)), 34))
         drawing.as_percent(axes.yaxis)
-    grid[0].set_ylim(0, min(1, 1.05 * kernel_effects[["probability", "probability_high"]].max(axis=None)))
+    grid[0].set_ylim(
+        0, min(1, 1.05 * np.nanmax(kernel_effects[["probability", "probability_high"]].to_numpy()))
+    )
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.supylabel("Chance of the outcome")
     return figure
@@ -111,6 +113,6 @@ def _levels(axes: Axes, curve: pd.DataFrame, model: str, offset: float) -> None:
         places + offset, curve["probability"], marker, color=colour, markersize=4.5, label=MODELS[model]
     )
     names = [drawing.shortened(level_label(level), 18) for level in curve["level"]]
-    slant = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 32 else {}
-    axes.set_xticks(places, names, **slant)
+    is_crowded = len(names) * max(map(len, names)) > 32
+    axes.set_xticks(places, names, rotation=40 * is_crowded, ha="right" if is_crowded else "center")
     axes.set_xlim(-0.5, len(places) - 0.5)

@@ -105,6 +105,6 @@ def _cell(row: dict[Any, Any], column: Field) -> Cell:
         return Cell()
     if column.show is None:
         return Cell(str(value))
-    ends = [row[f"{column.column}_{end}"] for end in ("low", "high")] if column.has_interval else [None]
-    interval = "" if any(map(pd.isna, ends)) else span(ends[0], ends[1], column.show)
+    ends = [row[f"{column.column}_{end}"] for end in ("low", "high") if column.has_interval]
+    interval = span(ends[0], ends[1], column.show) if ends and not any(map(pd.isna, ends)) else ""
     return Cell(column.show(value), interval, float(value))

@@ -6,7 +6,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crashlake.report.drawing import BLUE, GREY, ORANGE, PALE, canvas, panels, styled, with_commas, wrapped
+from crashlake.report.drawing import BLUE, GREY, ORANGE, PALE, canvas, panels, shortened, styled, with_commas
 from crashlake.report.words import heading, label
 
 _MILES_PER_DEGREE = 69.09
@@ -57,7 +57,7 @@ def strip_chart(segments: pd.DataFrame, sites: pd.DataFrame | None = None) -> Fi
     observed, predicted, expected = (
         in_bars(segments[name].to_numpy(float)) / miles for name in ("observed", "predicted", "expected")
     )
-    has_traffic = segments["aadt"].notna().any()
+    has_traffic = bool(segments["aadt"].notna().any())
     figure = canvas(3.2 + 0.9 * has_traffic)
     grid = figure.subplots(
         1 + has_traffic, sharex=True, squeeze=False, height_ratios=[3, 1][: 1 + has_traffic]
@@ -84,13 +84,13 @@ def residuals(spf_residuals: pd.DataFrame, against: str = "predicted") -> Figure
     """Each function's cumulative residual (CURE) curve within its bounds."""
     curves = spf_residuals[spf_residuals["against"] == against].sort_values("value")
     functions = curves.groupby(["location_type", "road_class"])
-    figure, grid = panels(functions.ngroups, 3 if functions.ngroups != 4 else 2, 2.2)
+    figure, grid = panels(functions.ngroups, 3 if functions.ngroups > 4 else 4, 1.9)
     for axes, ((location_type, road_class), curve) in zip(grid, functions, strict=True):
         axes.fill_between(curve["value"], -curve["bound"], curve["bound"], color="#e2e2e2", linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.plot(curve["value"], curve["cumulative_residual"], color=BLUE, linewidth=1.2)
-        axes.set_title(wrapped(f"{heading(str(location_type))}: {road_class}", 34))
-        axes.locator_params(nbins=4)
+        axes.set_title(f"{heading(str(location_type))}\n{shortened(str(road_class), 34)}")
+        axes.locator_params(nbins=3)
         with_commas(axes.xaxis, axes.yaxis)
     names = {"aadt": "Vehicles a day (AADT)", "predicted": "Predicted crashes"}
     figure.supxlabel(names.get(against, label(against)))
@@ -128,7 +128,7 @@ def _frame(axes: Axes, points: np.ndarray, stretch: float) -> None:
 def _call_out(axes: Axes, points: np.ndarray, sites: pd.DataFrame) -> None:
     """Name the sites in a column beside the map, from north to south, so that no names collide."""
     names = [
-        f"{site['rank']:.0f}. {site['route_id']}, mile {site['begin_milepoint']:g}"
+        f"#{site['rank']:.0f}: {shortened(site['route_id'], 24)}, mile {site['begin_milepoint']:g}"
         for site in sites.to_dict("records")
     ]
     leader = {"arrowstyle": "-", "color": ORANGE, "linewidth": 0.5, "alpha": 0.7, "relpos": (0, 0.5)}

@@ -5,19 +5,30 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from crashlake.clusters.tables import WHOLE_FEATURE
+from crashlake.report.drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    as_percent,
+    canvas,
+    name_rows,
+    panels,
+    styled,
+    with_commas,
+)
+from crashlake.report.words import factor, label, number
 
-# From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#777777"
 VALUE_COLOURS = "cividis"
 
 
+@styled()
 def elbow(costs: pd.DataFrame) -> Figure:
     """The cost of each number of clusters, beside its silhouette and stability."""
     costs = costs.sort_values("n_clusters")
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = canvas(2.8)
     left, right = figure.subplots(1, 2, sharex=True)
     sizes = costs["n_clusters"]
     left.fill_between(sizes, costs["cost"], costs["worst_cost"], color=BLUE, alpha=0.15, label="other starts")
@@ -25,69 +36,72 @@ def elbow(costs: pd.DataFrame) -> Figure:
     right.plot(sizes, costs["silhouette"], "o-", color=BLUE, label="silhouette")
     right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement of the starts")
     left.set_ylabel("Cost")
+    with_commas(left.yaxis)
     for axes in (left, right):
         axes.axvline(sizes[costs["is_chosen"]].item(), color=GREY, linestyle=":", label="chosen")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set_xlabel("Number of clusters")
-        axes.legend(frameon=False)
+        axes.legend()
     return figure
 
 
+@styled()
 def profiles(cluster_profiles: pd.DataFrame, traits: int = 15) -> Figure:
     """The shares and means that most set the clusters apart, coloured by how far."""
     rows = cluster_profiles.dropna(subset="contrast")
+    rows = rows[rows["level"] != "false"]  # It mirrors the row for "true".
     rows = rows.assign(trait=_names(rows), is_share=rows["share"].notna())
     strength = rows["contrast"].where(rows["is_share"], rows["contrast"].abs()).groupby(rows["trait"]).max()
     chosen = sorted(strength.nlargest(traits).index)
     contrast = rows.pivot(index="trait", columns="cluster", values="contrast").loc[chosen]
 
-    figure = Figure(figsize=(5.5 + contrast.shape[1], 1 + 0.32 * len(chosen)), layout="constrained")
+    figure = canvas(0.6 + 0.27 * len(chosen), 5 + 0.9 * contrast.shape[1])
     axes = figure.subplots()
     image = axes.imshow(contrast, cmap="PuOr_r", vmin=-2, vmax=2, aspect="auto")
     for row in rows[rows["trait"].isin(chosen)].to_dict("records"):
         place = contrast.columns.get_loc(row["cluster"]), chosen.index(row["trait"])
-        text = f"{row['share']:.0%}" if row["is_share"] else f"{row['value']:,.4g}"
+        text = f"{row['share']:.0%}" if row["is_share"] else number(row["value"])
         colour = "white" if abs(row["contrast"]) > 1.2 else "black"
         axes.annotate(text, place, ha="center", va="center", color=colour)
     axes.set_xticks(range(contrast.shape[1]), [f"Cluster {cluster}" for cluster in contrast.columns])
-    axes.set_yticks(range(len(chosen)), chosen, parse_math=False)
+    name_rows(axes, chosen)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
     figure.colorbar(image, label="Against all rows (standard deviations)")
     return figure
 
 
+@styled()
 def precision_recall(curves: pd.DataFrame) -> Figure:
     """Per-cluster against pooled models on the same test rows: all of them, then each cluster's."""
     points = curves[curves["curve"] == "precision_recall"].sort_values("point")
     by_model = dict(iter(points.groupby("model")))
     clusters = sorted(points["model"].str.extract(r"^cluster_(\d+)$")[0].dropna().unique(), key=int)
-    panels = [("All test rows", "per_cluster", "pooled")]
-    panels += [(f"Cluster {c}", f"cluster_{c}", f"pooled_on_cluster_{c}") for c in clusters]
-    columns = min(len(panels), 4)
-    lines = -(-len(panels) // columns)
-    figure = Figure(figsize=(2.8 * columns, 2.9 * lines), layout="constrained")
-    for position, (title, own, pooled) in enumerate(panels, 1):
-        axes = figure.add_subplot(lines, columns, position, title=title, xlim=(0, 1), ylim=(0, 1.02))
+    pairs = [("All test rows", "per_cluster", "pooled")]
+    pairs += [(f"Cluster {c}", f"cluster_{c}", f"pooled_on_cluster_{c}") for c in clusters]
+    figure, grid = panels(len(pairs), 4 if len(pairs) < 5 else 3, 2.1, sharey=True)
+    for axes, (title, own, pooled) in zip(grid, pairs, strict=True):
+        axes.set(title=title, xlim=(0, 1), ylim=(0, 1.02), xticks=[0, 0.5, 1])
         axes.plot(by_model[own]["x"], by_model[own]["y"], color=BLUE, label="per cluster")
         axes.plot(by_model[pooled]["x"], by_model[pooled]["y"], "--", color=ORANGE, label="pooled")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
-    figure.axes[0].legend(frameon=False)
-    figure.supxlabel("Recall", fontsize="medium")
-    figure.supylabel("Precision", fontsize="medium")
+        as_percent(axes.xaxis, axes.yaxis)
+    figure.axes[0].legend()
+    figure.supxlabel("Recall")
+    figure.supylabel("Precision")
     return figure
 
 
+@styled()
 def shap_summary(effects: pd.DataFrame, samples: pd.DataFrame, model: str = "pooled") -> Figure:
     """A model's top factors, a dot for each sampled row. A level shows the rows that have it."""
     top = effects[effects["model"] == model].dropna(subset="factor_rank").sort_values("factor_rank")
     dots = samples[samples["model"] == model].groupby(["feature", "level"])
-    figure = Figure(figsize=(8.5, 1.4 + 0.33 * len(top)), layout="constrained")
+    figure = canvas(1 + 0.27 * len(top))
     axes = figure.subplots()
     axes.axvline(0, color=GREY, linewidth=0.8)
-    for line, factor in enumerate(zip(top["feature"], top["level"], strict=True)):
-        _swarm(axes, line, dots.get_group(factor))
-    axes.set_yticks(range(len(top)), list(_names(top)), parse_math=False)
-    axes.invert_yaxis()
+    for line, key in enumerate(zip(top["feature"], top["level"], strict=True)):
+        _swarm(axes, line, dots.get_group(key))
+    name_rows(axes, _names(top), 56)
     axes.set(xlabel="SHAP value (log odds)", title=model.replace("_", " ").capitalize())
     bar = figure.colorbar(ScalarMappable(cmap=VALUE_COLOURS), ax=axes, aspect=40, label="Numeric value")
     bar.set_ticks([0, 1], labels=["low", "high"])
@@ -114,5 +128,9 @@ def _swarm(axes: Axes, line: int, dots: pd.DataFrame) -> None:
 
 
 def _names(rows: pd.DataFrame) -> pd.Series:
-    feature = rows["feature"].str.replace("_", " ")
-    return feature.where(rows["level"] == WHOLE_FEATURE, feature + ": " + rows["level"])
+    pairs = rows[["feature", "level"]].to_numpy()
+    names = [label(feature) if level == WHOLE_FEATURE else factor(feature, level) for feature, level in pairs]
+    plain = pd.Series(names, rows.index, dtype=object)
+    # `ramp` and `is_ramp` read alike, but must stay apart.
+    is_shared = rows["feature"].groupby(plain).transform("nunique") > 1
+    return plain.mask(is_shared, rows["feature"] + ": " + rows["level"])

@@ -57,7 +57,7 @@ def _account(files: pd.DataFrame, rejects: pd.DataFrame) -> Iterator[str]:
         f"Of {source}, {whole(loaded)} were loaded; {listed(lost)}." if lost else f"All {source} were loaded."
     )
     if len(rejects):
-        top = rejects.loc[rejects["rows"].idxmax()]
+        top = rejects.nlargest(1, "rows").iloc[0]
         yield (
             f"The commonest reason for rejection, in {counted(top['rows'], 'row')} of {top['source_table']}, "
             f"is \u201c{top['reason']}\u201d."
@@ -122,7 +122,7 @@ def _add_quality(section: Section, quality: pd.DataFrame) -> None:
         Field("Rows with an unlisted code", "unlisted_code_rows", whole),
         Field("Rows that point to nothing", "orphans", whole),
     ]
-    years = quality.groupby(["source_table", "year"], as_index=False)["rows"].max()
+    years = quality.groupby(["source_table", "year"], as_index=False)[["rows"]].max()
     section.exhibits += [
         Listing("Columns that change between years", shifts, [_TABLE, column, *shift_fields], is_folded=True),
         Listing(

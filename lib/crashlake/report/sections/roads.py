@@ -14,7 +14,7 @@ from crashlake.report.words import (
     decimals,
     heading,
     interval,
-    listed,
+    label,
     number,
     percent,
     plain,
@@ -91,11 +91,11 @@ def _concentration(sites: pd.DataFrame, coverage: pd.DataFrame) -> str:
     length = (
         f" are {percent(miles / screened['length_mi'])} of the miles and" if screened["length_mi"] > 0 else ""
     )
+    share, sure = sites["observed"].sum() / max(screened["crashes"], 1), (sites["prob_excess"] >= _SURE).sum()
     return (
-        f"The top {len(sites)} {_TITLES[kind]}{length} had "
-        f"{percent(sites['observed'].sum() / max(screened['crashes'], 1))} of the crashes screened with "
-        f"them. For {(sites['prob_excess'] >= _SURE).sum()} of the {len(sites)}, it is at least {_SURE:.0%} "
-        "likely that the site is worse than roads like it."
+        f"The top {len(sites)} {_TITLES[kind]}{length} had {percent(share)} of the "
+        f"{whole(screened['crashes'])} {label(kind)} crashes. For {'all' if sure == len(sites) else sure} of "
+        f"them, it is at least {_SURE:.0%} likely that the site is worse than roads like it."
     )
 
 
@@ -117,10 +117,11 @@ def _cautions(coverage: pd.DataFrame, models: pd.DataFrame) -> Iterator[str]:
             "section."
         )
     if len(poor := models[models["cure_outside_share"] > _POOR_FIT]):
-        names = listed((poor["road_class"] + " (" + poor["location_type"].str.replace("_", " ") + ")"), 3)
         yield (
-            f"The model of typical crashes fits poorly for {names}, so the excess there may be too high at "
-            "some traffic levels and too low at others. Finer road classes or more covariates may help."
+            f"The model of typical crashes fits poorly for {len(poor)} of "
+            f"{counted(len(models), 'class', 'classes')} of site (see the residual plots), so their excess "
+            "may be too high at some traffic levels and too low at others. Finer road classes or more "
+            "covariates may help."
         )
 
 

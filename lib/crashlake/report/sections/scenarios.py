@@ -185,7 +185,7 @@ def _charts(found: Gathered) -> Iterator[Chart]:
         yield Chart(
             f"Factors in {'all records' if model == _POOLED else label(model)}",
             "SHAP values, strongest factor first. Each dot is a record; to the right of the line, the factor "
-            "raised its predicted chance of the outcome.",
+            "raised its predicted chance of the outcome. Orange dots are records that have the named trait.",
             partial(scenario_plots.shap_summary, effects, found["shap_samples"], model),
             is_folded=model != _POOLED,
         )

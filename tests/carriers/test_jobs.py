@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from crashlake.carriers.matrix import survey
 from crashlake.jobs.carrier_lookup import explain_carrier
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow
@@ -95,6 +96,8 @@ def test_the_lookup_predicts_what_a_refresh_without_the_disputed_violation_gives
     text = lookup(results, f"00{dot}", [code.lower()])
     assert f"{code} (Simulated unsafe driving" in text
     assert "found nothing" in text
+    day = results.read("violations").where(f"dot_number = '{dot}' AND violation_code = '{code}'").first()
+    assert f"Without {code}@{day.inspection_date}" in lookup(results, dot, [f"{code}@{day.inspection_date}"])
     promised = text.partition("Without")[2].partition("Unsafe driving")[2].split()[1]
     with pytest.raises(CrashlakeError, match="unknown violation of this carrier"):
         lookup(results, dot, ["000"])
@@ -116,6 +119,12 @@ def test_the_lookup_predicts_what_a_refresh_without_the_disputed_violation_gives
     assert score["theta_mean"] == pytest.approx(float(promised), abs=0.011)
     assert score["previous_theta_mean"] > score["theta_mean"] + 0.2
     assert "At the last refresh" in lookup(refreshed, dot)
+
+
+def test_one_mistyped_date_does_not_move_the_window(spark):
+    day = "if(id = 0, date'2052-03-01', date_sub(date'2025-06-30', int(id))) AS inspection_date"
+    coverage = survey(spark.range(600).selectExpr("'1' AS dot_number", "'KY' AS state", day), None)
+    assert (str(coverage.spans["current"][1]), coverage.later) == ("2025-06-29", 1)
 
 
 def test_a_fit_that_does_not_converge_publishes_nothing(results, run_study, folder):

@@ -10,7 +10,7 @@ from crashlake.carriers import CarrierIRT
 from crashlake.carriers.backtest import backtest, crash_associations
 from crashlake.carriers.crash_risk import GRID, CrashCurve
 from crashlake.carriers.irt.marginal import Scores
-from crashlake.carriers.ranking import cutoff, relative_ranking
+from crashlake.carriers.ranking import relative_ranking
 from crashlake.carriers.strata import Peers
 from tests.carriers.simulated import simulate
 
@@ -48,6 +48,12 @@ def test_a_sure_score_outranks_a_slightly_worse_but_unsure_one():
         np.array([1.5, 0.65, 0.55, -0.2, -0.5, -1]), np.array([0.1, 1, 0.1, 0.2, 0.2, 0.2]), 0.45, 0.9
     )
     assert list(ranked["rank"][:3]) == [1, 3, 2]
+
+
+def test_a_well_measured_fleet_just_under_the_cutoff_does_not_rank_as_the_safest():
+    _, mean, sd = posteriors(2_000)
+    mean[0], sd[0] = 1.0, 0.02
+    assert relative_ranking(mean, sd, 0.1, 0.9)["rank"][0] < 700
 
 
 def crashes_at(log_rate, count=60_000):
@@ -98,7 +104,8 @@ def test_strata_and_adjustment_compare_as_the_report_says():
 def test_the_backtest_flags_equally_many_in_each_fleet_size():
     carriers = pd.DataFrame(
         {
-            "standing": [3, 2, 1, 0, -1],
+            "theta_mean": [3, 2, 1, 0, -1],
+            "theta_sd": 0.5,
             "is_alert": [False, True, False, False, True],
             "power_units": [1, 1, 9, 9, 9],
             "crashes": [4, 1, 3, 0, 0],
@@ -126,7 +133,8 @@ def test_irt_flags_have_more_crashes_next_year_than_as_many_sms_flags(seed):
     truth, measures = study.truth(window), study.profiles.measures
     mean, sd = CarrierIRT().fit(window.counts).scores_.of("overall")
     outcomes = truth[["power_units"]].assign(
-        standing=(mean - cutoff(mean, sd, 0.1)) / sd,
+        theta_mean=mean,
+        theta_sd=sd,
         is_alert=window.carriers["dot_number"].isin(measures["dot_number"][measures["is_alert"]]),
         crashes=truth["next_year_crashes"],
         miles=truth["mileage_mi"],

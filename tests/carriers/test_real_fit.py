@@ -1,5 +1,7 @@
 """Hold out half of each real carrier's counts. One stop can fall in both halves, so this checks fit only."""
 
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +20,8 @@ COLUMNS = {
 
 @pytest.fixture(scope="module")
 def real(real_data):
-    rows = pd.read_csv(next((real_data / "fmcsa_sms_2016").glob("*.zip"))).query("INSP_TOTAL > 0")
+    with ZipFile(next((real_data / "fmcsa_sms_2016").glob("*.zip"))) as archive:
+        rows = pd.read_csv(archive.open("SMS_C_PassProperty_2016Sep.txt")).query("INSP_TOTAL > 0")
     cited = rows[[f"{basic}_INSP_W_VIOL" for basic, _ in COLUMNS.values()]].to_numpy()
     return cited, np.maximum(rows[[f"{kind}_INSP_TOTAL" for _, kind in COLUMNS.values()]].to_numpy(), cited)
 

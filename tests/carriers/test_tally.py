@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -9,7 +10,7 @@ from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import MatrixSettings
 from crashlake.carriers.tables import CURRENT, EARLIER
 from crashlake.carriers.tally import Citations, Stops, Tally
-from tests.carriers.simulated import simulate
+from tests.carriers.simulated import count, simulate
 
 NOTHING_LISTED = pd.DataFrame(
     columns=["violation_code", "basic", "violation_group", "description", "severity_weight"]
@@ -127,5 +128,26 @@ def test_codes_are_classed_by_the_study_then_the_files_then_the_list_then_the_ru
         "vehicle_maintenance",
         "",
     ]
-    assert list(codes["classed_by"].fillna("")) == ["study", "rule", "source", "list", "rule", ""]
+    assert list(codes["classed_by"].fillna("")) == ["study", "", "source", "list", "rule", ""]
     assert list(codes["item_id"].fillna(-1)) == [0, -1, 1, 2, 3, -1]
+
+
+def test_only_moving_violations_of_state_law_are_unsafe_driving():
+    codes = classed(
+        ["3922SLLS2", "3922S", "3922R", "3922RG", "3922SLLSR", "3922SLLEWA1", "3922LCDLR", "3922"]
+    )
+    assert set(codes.dropna(subset="basic")["violation_code"]) == {"3922SLLS2", "3922S", "3922R"}
+
+
+@pytest.mark.parametrize(
+    ("youngest", "oldest", "has_crashes", "next_year_share"),
+    [(0, 999, True, 1), (60, 999, True, 0.83), (0, 180, False, 0), (200, 999, False, 0.45), (1, 0, False, 0)],
+)
+def test_windows_say_how_far_the_crash_file_reaches(youngest, oldest, has_crashes, next_year_share):
+    study = simulate(300, 4_000)
+    every_day = study.block.crashes.sample(731, replace=True, random_state=0).assign(age=range(731))
+    block = replace(study.block, crashes=every_day.query(f"{youngest} <= age <= {oldest}").reset_index())
+    windows = count(study.world, block).profiles.windows.set_index("period")
+    assert windows["has_crashes"][CURRENT] == has_crashes
+    assert windows["next_year_share"][EARLIER] == pytest.approx(next_year_share, abs=0.02)
+    assert list(windows["has_next_year_crashes"]) == [False, next_year_share > 0.75]

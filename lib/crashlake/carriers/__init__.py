@@ -1,5 +1,5 @@
 """Motor carrier safety: edits, count matrices, SMS, the item response model and rankings."""
 
-import lazy_loader
+from crashlake.lake.exports import lazy_exports
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from crashlake.carriers.crash_risk import MILLION
 from crashlake.carriers.irt.marginal import Scores
-from crashlake.carriers.ranking import worst
+from crashlake.carriers.ranking import cutoff, worst
 from crashlake.carriers.strata import size_classes
 
 ALL = "all"
@@ -19,16 +19,24 @@ _WORST_PART = 0.2
 def backtest(carriers: pd.DataFrame, edges: Sequence[int]) -> pd.DataFrame:
     """`carrier_backtest`: in each fleet size, IRT flags as many carriers as SMS has in alert.
 
-    `carriers` has `standing`, by which IRT ranks, `is_alert`, `power_units`, and the next year's
+    `carriers` has `theta_mean`, `theta_sd`, `is_alert`, `power_units`, and the next year's
     `crashes` and `miles`.
     """
     sizes = size_classes(carriers["power_units"].to_numpy(), edges).set_axis(carriers.index)
     rows = []
     for size, fleet in [(ALL, carriers), *carriers.groupby(sizes, observed=True)]:
-        by_irt = worst(fleet["standing"].to_numpy(), fleet["is_alert"].sum())
+        by_irt = _likeliest(
+            fleet["theta_mean"].to_numpy(), fleet["theta_sd"].to_numpy(), fleet["is_alert"].sum()
+        )
         flagged = {"irt": fleet[by_irt], "sms": fleet[fleet["is_alert"]], "everyone": fleet}
         rows += [{"fleet_size": size, "method": name, **_rates(some)} for name, some in flagged.items()]
     return pd.DataFrame(rows)
+
+
+def _likeliest(mean: np.ndarray, sd: np.ndarray, count: int) -> np.ndarray:
+    """The `count` carriers most likely to be among the worst `count`."""
+    share = np.clip(count, 0.5, len(mean) - 0.5) / len(mean)
+    return worst((mean - cutoff(mean, sd, share)) / sd, count)
 
 
 def _rates(carriers: pd.DataFrame) -> dict[str, float]:

@@ -21,7 +21,8 @@ from crashlake.carriers.window import Window
 Row = dict[str, Any]
 """A row of `carrier_counts`."""
 Recount = Callable[[Collection[str]], Row]
-"""Gives the carrier's row as it would be had these violation codes never been cited."""
+"""Gives the carrier's row as it would be without some violations: each `CODE` for all of its
+citations, or `CODE@YYYY-MM-DD` for those of one day."""
 
 _ITEM_LISTS = ("item_ids", "item_citations", "item_oos")
 _LISTS = (*_ITEM_LISTS, "stop_kinds", "stop_counts")
@@ -35,12 +36,21 @@ _SCHEMA = pa.schema(
 _MOST_ITEMS = 40
 
 
+def citation_names(events: pa.Table, codes: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Each row of `matrix.events` as `CODE` and as `CODE@YYYY-MM-DD`; null for an inspection."""
+    rows = events.select(["inspection", "code", "inspection_date"]).to_pandas()
+    names = rows["code"].map(codes["violation_code"].reset_index(drop=True)).astype("string")
+    return names, names + "@" + rows.groupby("inspection")["inspection_date"].transform("first").astype(
+        "string"
+    )
+
+
 def recount_events(events: pa.Table, codes: pd.DataFrame, last_day: date) -> Recount:
     """Count again from the carrier's own inspections, which say what fell at one stop."""
+    names, dated = citation_names(events, codes)
 
     def recount(dropped: Collection[str]) -> Row:
-        positions = np.flatnonzero(codes["violation_code"].isin(dropped))
-        kept = events.filter(~np.isin(events["code"].to_numpy(), positions))
+        kept = events.filter(~(names.isin(dropped) | dated.isin(dropped)).to_numpy())
         return dict(tally_events(kept, codes, {CURRENT: last_day}).to_pylist()[0])
 
     return recount
@@ -65,6 +75,8 @@ class Explainer:
     """The carrier's row of `carrier_exposure`."""
     window: Any
     recount: Recount
+    disputable: Collection[str]
+    """The violations that `recount` can leave out."""
 
     def evidence(self) -> pd.DataFrame:
         """Each BASIC's clean inspections and each cited item, with what it adds to the scores."""

@@ -44,7 +44,7 @@ def profile_carriers(
     )
     crashes = crashes.assign(carrier=places[2], crash_date=pd.to_datetime(crashes["crash_date"]))
     by_period = {str(period): rows.drop(columns="period") for period, rows in sums.groupby("period")}
-    exposure = _exposure(census, by_period[CURRENT], len(dot_numbers), spans, settings)
+    exposure = _exposure(census, by_period, len(dot_numbers), spans, settings)
 
     windows = _windows(spans, crashes["crash_date"].dropna())
     for period in windows.index[windows["has_crashes"]]:
@@ -66,16 +66,17 @@ def profile_carriers(
 
 def _exposure(
     census: pd.DataFrame,
-    current: pd.DataFrame,
+    by_period: Mapping[str, pd.DataFrame],
     carriers: int,
     spans: Mapping[str, tuple[date, date]],
     settings: MatrixSettings,
 ) -> pd.DataFrame:
-    everyone = pd.RangeIndex(carriers)
+    everyone, current = pd.RangeIndex(carriers), by_period[CURRENT]
+    busiest = pd.concat([rows["inspections"] for rows in by_period.values()], axis=1).max(axis=1)
     activity = current.filter(regex=r"^(level_\d_)?inspections$").reindex(everyone, fill_value=0)
     flags = {name: census[name].astype("boolean").reindex(everyone) for name in ("is_passenger", "is_hazmat")}
     census = census.reindex(everyone).assign(
-        inspections=activity["inspections"],
+        inspections=busiest.reindex(everyone, fill_value=0),
         **{name: flag.fillna(False).astype(bool) for name, flag in flags.items()},
     )
     if "combination_inspections" in current:
@@ -85,26 +86,25 @@ def _exposure(
 
 
 def _windows(spans: Mapping[str, tuple[date, date]], crash_dates: pd.Series) -> pd.DataFrame:
-    def is_covered(first: date, last: date) -> bool:
-        if crash_dates.empty:
-            return False
-        known = crash_dates.min().date() - _CRASH_GAP, crash_dates.max().date() + _CRASH_GAP
-        return bool(known[0] <= first and last <= known[1])
-
-    rows: list[tuple[object, ...]] = [
-        (
-            period,
-            first,
-            last,
-            ((last - first).days + 1) / _DAYS_A_YEAR,
-            is_covered(first, last),
-            period == EARLIER and is_covered(last, spans[CURRENT][1]),
+    """Each window's dates, and whether the crash file reaches over it and the year after it."""
+    if not spans:
+        undated = {"first_date": None, "last_date": None, "years": sms_rules().window_months / 12}
+        windows = pd.DataFrame(undated, [CURRENT]).assign(has_crashes=False, next_year_share=0.0)
+    else:
+        windows = pd.DataFrame(list(spans.values()), list(spans), ["first_date", "last_date"])
+        first, last = (pd.to_datetime(windows[name]) for name in windows)
+        # Quantiles, so that a stray date does not stand for a year of records.
+        earliest, latest = crash_dates.quantile(0.001), crash_dates.quantile(0.999)
+        covered = (
+            (last[CURRENT] - last).clip(upper=latest - last).dt.days.where(earliest - _CRASH_GAP <= last, 0)
         )
-        for period, (first, last) in spans.items()
-    ]
-    undated = (CURRENT, None, None, sms_rules().window_months / 12, False, False)
-    names = ["period", "first_date", "last_date", "years", "has_crashes", "has_next_year_crashes"]
-    return pd.DataFrame(rows or [undated], columns=names).set_index("period")
+        windows = windows.assign(
+            years=((last - first).dt.days + 1) / _DAYS_A_YEAR,
+            has_crashes=(earliest - _CRASH_GAP <= first) & (last <= latest + _CRASH_GAP),
+            next_year_share=(covered / _DAYS_A_YEAR).clip(0, 1),
+        )
+    is_enough = windows["next_year_share"] >= 1 - _CRASH_GAP.days / _DAYS_A_YEAR
+    return windows.assign(has_next_year_crashes=is_enough).rename_axis("period")
 
 
 def _crash_counts(

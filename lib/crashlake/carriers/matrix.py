@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ SCHEMA = ", ".join([CARRIER_COUNTS.ddl, *(f"{name} int" for name in SUM_COLUMNS)
 YEAR_MONTHS = 12
 _INSPECTIONS_PER_TASK = 750_000
 _MIN_EARLIER_MONTHS = 6
+_BULK_SHARE, _STRAY_GAP = 0.995, timedelta(days=90)
 _NO_CODE = -1
 _HAZMAT, _COMBINATION, _POST_CRASH = 1, 2, 4
 # The SMS output counts these inspections in place of each BASIC's relevant ones.
@@ -46,6 +47,8 @@ class Coverage:
     inspections: int
     unusable: int
     """Inspections without a carrier or a date."""
+    later: int
+    """Inspections after the current window."""
 
 
 def survey(inspections: DataFrame, as_of: date | None) -> Coverage:
@@ -55,7 +58,7 @@ def survey(inspections: DataFrame, as_of: date | None) -> Coverage:
     usable = days.dropna(subset="day")
     if usable.empty:
         raise CrashlakeError("No inspection has both a DOT number and a date.")
-    last = as_of or usable["day"].max()
+    last = as_of or _last_day(usable.groupby("day")["count"].sum())
     spans = {}
     for period, end in ((CURRENT, last), (EARLIER, months_before(last, YEAR_MONTHS))):
         inside = usable["day"][usable["day"].between(_window_start(end), end)]
@@ -67,7 +70,16 @@ def survey(inspections: DataFrame, as_of: date | None) -> Coverage:
             f"The inspections run from {usable['day'].min()} to {usable['day'].max()}."
         )
     total = int(usable["count"].sum())
-    return Coverage(spans, sorted(set(usable["state"])), total, int(days["count"].sum()) - total)
+    later = int(usable["count"][usable["day"] > last].sum())
+    return Coverage(spans, sorted(set(usable["state"])), total, int(days["count"].sum()) - total, later)
+
+
+def _last_day(by_day: pd.Series) -> date:
+    """The latest day of inspections, passing over a few mistyped dates long after the others."""
+    days = pd.Series(by_day.index)
+    bulk_end = days[(by_day.cumsum() >= _BULK_SHARE * by_day.sum()).to_numpy()].min()
+    latest: date = days[days <= bulk_end + _STRAY_GAP].max()
+    return latest
 
 
 def _window_start(last_day: date) -> date:
@@ -88,13 +100,16 @@ def cited_codes(violations: DataFrame) -> pd.DataFrame:
 def events(
     inspections: DataFrame, violations: DataFrame, codes: pd.DataFrame, states: Sequence[str]
 ) -> DataFrame:
-    """Inspections and violations stacked as narrow rows. Violations must have their `dot_number`."""
+    """Inspections and violations stacked as narrow rows.
+
+    A violation counts only if it has the `dot_number` of its inspection.
+    """
     spark = inspections.sparkSession
     places = pd.DataFrame({"state": states, "place": np.arange(len(states), dtype=np.int16)})
     stops = inspections.withColumn("state", _state()).join(F.broadcast(to_spark(spark, places)), "state")
     stops = stops.where(F.col("inspection_date").isNotNull()).select(
         "dot_number",
-        F.xxhash64("inspection_id").alias("inspection"),
+        F.xxhash64("dot_number", "inspection_id").alias("inspection"),
         F.lit(_NO_CODE).alias("code"),
         F.coalesce("level", F.lit(0)).alias("level_or_severity"),
         _stop_flags(inspections).alias("flags"),
@@ -110,7 +125,7 @@ def events(
     )
     citations = violations.join(F.broadcast(to_spark(spark, numbered)), "violation_code").select(
         "dot_number",
-        F.xxhash64("inspection_id").alias("inspection"),
+        F.xxhash64("dot_number", "inspection_id").alias("inspection"),
         "code",
         F.coalesce("severity_weight", "usual_weight").alias("level_or_severity"),
         _bit(F.col("is_out_of_service"), 1).alias("flags"),

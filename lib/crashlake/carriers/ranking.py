@@ -31,6 +31,9 @@ def cells(mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
 def relative_ranking(mean: np.ndarray, sd: np.ndarray, share: float, interval: float) -> pd.DataFrame:
     """The columns of `carrier_scores` for one dimension. `prob_worst` adds up to `share` of the rows."""
     standing = (mean - cutoff(mean, sd, share)) / sd
+    # Likely carriers go by their standing, which tells them apart where the probability rounds to 1.
+    # The others go by their scores, or a well-measured fleet just under the cut-off would come last.
+    order = np.where(standing >= ndtri(share), mean.max() + 1 + standing - ndtri(share), mean)
     reach = ndtri((1 + interval) / 2)
     rank_low, rank_high = _rank_interval(mean, sd, reach)
     return pd.DataFrame(
@@ -40,8 +43,7 @@ def relative_ranking(mean: np.ndarray, sd: np.ndarray, share: float, interval: f
             "theta_low": mean - reach * sd,
             "theta_high": mean + reach * sd,
             "prob_worst": ndtr(standing),
-            # By the standing, which still tells carriers apart where the probability rounds to 1.
-            "rank": rankdata(-standing, "min").astype(np.int32),
+            "rank": rankdata(-order, "min").astype(np.int32),
             "rank_low": rank_low,
             "rank_high": rank_high,
         }

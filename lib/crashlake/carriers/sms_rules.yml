@@ -94,22 +94,60 @@ codes:
   "3928": {basic: vehicle_maintenance, severity_weight: 2}
   "3929": {basic: vehicle_maintenance, severity_weight: 1}
   "3922WC": {basic: vehicle_maintenance, severity_weight: 1}
-  "392": {basic: unsafe_driving, severity_weight: 5}
+  "39222B": {basic: vehicle_maintenance, severity_weight: 2}
+  "3922SLLMF": {basic: vehicle_maintenance, severity_weight: 1}
+  "39215": {basic: drugs_alcohol, severity_weight: 10}
+  "39222A": {basic: unsafe_driving, severity_weight: 1}
+  "3926": {basic: unsafe_driving, severity_weight: 1}
   "39216": {basic: unsafe_driving, severity_weight: 7}
-  "39271": {basic: unsafe_driving, severity_weight: 5}
-  "39280": {basic: unsafe_driving, severity_weight: 10}
-  "39282": {basic: unsafe_driving, severity_weight: 10}
+  "3922SLLS1": {basic: unsafe_driving, severity_weight: 1}
   "3922SLLS2": {basic: unsafe_driving, severity_weight: 4}
   "3922SLLS3": {basic: unsafe_driving, severity_weight: 7}
-  "3922SLLS4": {basic: unsafe_driving, severity_weight: 10}
-  "3922SLLSWZ": {basic: unsafe_driving, severity_weight: 10}
-  # Size, weight, registration and tax offences under state law are not safety measures.
-  "3922W": {basic: null}
-  "3922SLLEW": {basic: null}
+  # Section 392.2 covers all state law. Only its moving violations are safety measures: size,
+  # weight, registration, insurance and tax offences match no rule, or a null one.
+  "39210": &moving {basic: unsafe_driving, severity_weight: 5}
+  "39211": *moving
+  "39212": *moving
+  "39214": *moving
+  "39271": *moving
+  "3922C": *moving
+  "3922DH": *moving
+  "3922DMOVE": *moving
+  "3922FC": *moving
+  "3922INAT": *moving
+  "3922LC": *moving
+  "3922LV": *moving
+  "3922ML": *moving
+  "3922P": *moving
+  "3922RR": *moving
+  "3922S": *moving
+  "3922SLLFC": *moving
+  "3922SLLFY": *moving
+  "3922SLLHFD": *moving
+  "3922SLLILC": *moving
+  "3922SLLIP": *moving
+  "3922SLLIT": *moving
+  "3922SLLLR": *moving
+  "3922SLLML": *moving
+  "3922SLLOWZ": *moving
+  "3922SLLSRGC": *moving
+  "3922SLLTCD": *moving
+  "3922SLLUP": *moving
+  "3922SLML": *moving
+  "3922SLTFC": *moving
+  "3922T": *moving
+  "3922Y": *moving
+  "39280": &dangerous {basic: unsafe_driving, severity_weight: 10}
+  "39282": *dangerous
+  "3922R": *dangerous
+  "3922SLLCP": *dangerous
+  "3922SLLRD": *dangerous
+  "3922SLLS4": *dangerous
+  "3922SLLSWZ": *dangerous
+  "3922SLLT": *dangerous
+  "3922LCDL": {basic: null}
   "3922RG": {basic: null}
-  "3922IRP": {basic: null}
-  "3922SLLIRP": {basic: null}
-  "3922FT": {basic: null}
-  "3922SLLIFTA": {basic: null}
-  "3922UCR": {basic: null}
-  "3922SLLUCR": {basic: null}
+  "3922SA": {basic: null}
+  "3922SL": {basic: null}
+  "3922SLLTL": {basic: null}
+  "3922SLLTR": {basic: null}

@@ -27,7 +27,8 @@ CARRIER_WINDOWS = Table(
         Column("years", "double", "The time that it covers."),
         Column("states", "array<string>", "The states that `carrier_counts` numbers, from 0."),
         Column("has_crashes", "boolean", "The crash records cover the window."),
-        Column("has_next_year_crashes", "boolean", "They cover the year after it."),
+        Column("has_next_year_crashes", "boolean", "They cover most of the year after it."),
+        Column("next_year_share", "double", "The share of that year that they cover."),
     ),
 )
 
@@ -94,7 +95,9 @@ CARRIER_EXPOSURE = Table(
         Column("reported_mileage_mi", "double", "Miles a year in the census."),
         Column("mileage_mi", "double", "The value used; null if no carrier reports any."),
         Column("mileage_rule", "string", f"{_RULE}: missing, stale, too_low or too_high."),
-        Column("typical_mileage_mi", "double", "Its power units times like carriers' miles each."),
+        Column(
+            "typical_mileage_mi", "double", "Like carriers' miles; the IRT takes it if 3x from the above."
+        ),
         Column("segment", "string", "combination or straight."),
         Column("is_passenger", "boolean", "Carries passengers."),
         Column("is_hazmat", "boolean", "Carries placardable hazardous materials."),
@@ -135,7 +138,7 @@ CARRIER_SCORES = Table(
         Column("theta_low", "double", "Lower end of the interval."),
         Column("theta_high", "double", "Its upper end."),
         Column("prob_worst", "double", "Probability of being in the worst `worst_share`."),
-        Column("rank", "int", "By `prob_worst`; 1 is the worst, and ties share the lower number."),
+        Column("rank", "int", "1 is the worst: by `prob_worst` down to `worst_share`, then by score."),
         Column("rank_low", "int", "Lower end of the interval of the true score's rank."),
         Column("rank_high", "int", "Its upper end."),
         Column("previous_theta_mean", "double", "`theta_mean` at the refresh before."),

@@ -75,7 +75,9 @@ def run(job: _Job) -> None:
     has_outcomes = EARLIER in inputs.windows and inputs.windows[EARLIER].has_next_year_crashes
     if has_outcomes and carriers["power_units"].notna().all():
         job.progress("testing the earlier window against the year after it")
-        findings[tables.CARRIER_BACKTEST], curve = _look_back(job, model, inputs.window(EARLIER))
+        findings[tables.CARRIER_BACKTEST], curve = _look_back(
+            job, model, inputs.window(EARLIER), inputs.windows[EARLIER].next_year_share
+        )
         if curve:
             findings |= _absolute(job, curve, model.scores_, carriers)
     else:
@@ -108,7 +110,7 @@ def _rank(job: _Job, scores: Scores, carriers: pd.DataFrame) -> _Findings:
     job.progress("ranking")
     _write_scores(job, scores, carriers["dot_number"])
     if carriers["power_units"].isna().any():
-        job.say("Without fleet sizes, strata and the model of inspection counts are unavailable.")
+        job.say("Without fleet sizes, strata and the models of inspection and crash counts are unavailable.")
         return {}
     traits = carriers["power_units"].to_numpy(), carriers["is_passenger"].to_numpy(bool)
     peers = Peers(*scores.of(OVERALL), *traits, job.settings.worst_share)
@@ -157,13 +159,16 @@ def _describe(job: _Job, model: CarrierIRT) -> None:
             job.metric(MODEL, label, name, value)
 
 
-def _look_back(job: _Job, model: CarrierIRT, earlier: Window) -> tuple[pd.DataFrame, CrashCurve | None]:
+def _look_back(
+    job: _Job, model: CarrierIRT, earlier: Window, year_share: float
+) -> tuple[pd.DataFrame, CrashCurve | None]:
     """Back-test the earlier window's scores, and learn from them the curve for the current ones."""
     settings, carriers = job.settings, earlier.carriers
     mean, sd = model.predict(earlier.counts, item_uncertainty=False).of(OVERALL)
-    crashes, miles = carriers["last_year_crashes"].to_numpy(), trusted_mileage(carriers)[0]
+    crashes, miles = carriers["last_year_crashes"].to_numpy(), trusted_mileage(carriers)[0] * year_share
     outcomes = carriers[["power_units"]].assign(
-        standing=(mean - cutoff(mean, sd, settings.worst_share)) / sd,
+        theta_mean=mean,
+        theta_sd=sd,
         is_alert=carriers["has_earlier_alert"].astype(bool),
         crashes=crashes,
         miles=miles,

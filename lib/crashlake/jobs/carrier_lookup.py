@@ -1,6 +1,6 @@
 """`crashlake carrier`: one carrier's scores and the reasons for them, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,8 +13,9 @@ from rich.text import Text
 
 from crashlake.carriers import matrix, tables
 from crashlake.carriers.codes import items_of, plain_code
+from crashlake.carriers.design import trusted_mileage
 from crashlake.carriers.edits import REPORTED
-from crashlake.carriers.explain import Explainer, recount_events, recount_totals
+from crashlake.carriers.explain import Explainer, citation_names, recount_events, recount_totals
 from crashlake.carriers.irt.estimator import CarrierIRT
 from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import OVERALL
@@ -45,10 +46,10 @@ def explain_carrier(
         return
     carrier.require_current_scores()
     explainer = carrier.explainer(exposure)
-    disputed = _cited_codes(explainer, without)
+    disputed = [_disputed(asked, explainer.disputable) for asked in without]
     scores = carrier.rows(tables.CARRIER_SCORES).set_index("dimension")
 
-    yield Text(_activity(facts, explainer.window))
+    yield Text(_activity(exposure, explainer.window))
     yield Text(_standing(scores.loc[OVERALL], settings, carrier.rows(tables.CARRIER_CRASH_RISK)))
     yield _score_table(scores, carrier.rows(tables.SMS_MEASURES).set_index("basic"), settings)
     yield _evidence_table(explainer, facts)
@@ -79,26 +80,33 @@ class _Carrier:
         codes = to_arrow(results.read(tables.CARRIER_ITEMS)).to_pandas()
         if window.states:
             inspections = self._own(INSPECTIONS)
-            violations = matrix.with_owners(results.read(VIOLATIONS), F.broadcast(inspections))
+            may_be_own = F.coalesce(F.col("dot_number") == self.dot_number, F.lit(True))
+            violations = matrix.with_owners(
+                results.read(VIOLATIONS).where(may_be_own), F.broadcast(inspections)
+            )
             events = to_arrow(matrix.events(inspections, violations, codes, window.states))
             recount = recount_events(events, codes, window.last_date)
+            cited = pd.concat(citation_names(events, codes)).dropna()
         else:
-            recount = recount_totals(self._own(tables.CARRIER_COUNTS).collect()[0].asDict(), codes)
+            row = self._own(tables.CARRIER_COUNTS).collect()[0].asDict()
+            recount = recount_totals(row, codes)
+            cited = codes["violation_code"][codes["item_id"].isin(row["item_ids"])]
         model = CarrierIRT.from_json(results.model(_JOB, MODEL))
-        return Explainer(model, codes, items_of(codes), exposure, window, recount)
+        return Explainer(model, codes, items_of(codes), exposure, window, recount, set(cited))
 
     def _own(self, table: Table) -> DataFrame:
         return self._results.read(table).where(F.col("dot_number") == self.dot_number)
 
 
-def _cited_codes(explainer: Explainer, asked: Sequence[str]) -> list[str]:
-    codes = explainer.codes
-    cited = codes["violation_code"][codes["item_id"].isin(explainer.recount(())["item_ids"])]
-    spelt = {plain_code(code): code for code in cited}
-    for code in asked:
-        if plain_code(code) not in spelt:
-            raise unknown_name("violation of this carrier", code, cited, "--without")
-    return [spelt[plain_code(code)] for code in asked]
+def _disputed(asked: str, disputable: Collection[str]) -> str:
+    def plain(name: str) -> tuple[str, str]:
+        code, _, day = name.partition("@")
+        return plain_code(code), day.strip()
+
+    for name in disputable:
+        if plain(name) == plain(asked):
+            return name
+    raise unknown_name("violation of this carrier", asked, sorted(disputable), "--without")
 
 
 def _count(number: float, noun: str) -> str:
@@ -109,7 +117,8 @@ def _title(name: Any) -> str:
     return str(name).replace("_", " ").capitalize()
 
 
-def _activity(facts: pd.Series, window: Any) -> str:
+def _activity(exposure: pd.DataFrame, window: Any) -> str:
+    facts = exposure.iloc[0]
     when = f" from {window.first_date} to {window.last_date}" if window.last_date else ""
     parts = [f"{_count(facts['inspections'], 'inspection')}{when}"]
     for name, noun, rule in (
@@ -119,6 +128,9 @@ def _activity(facts: pd.Series, window: Any) -> str:
         if pd.notna(facts[name]):
             why = f" (estimated from like carriers: the census figure is {facts[rule].replace('_', ' ')})"
             parts.append(_count(facts[name], noun) + ("" if facts[rule] == REPORTED else why))
+    miles, is_trusted = trusted_mileage(exposure)
+    if facts["mileage_rule"] == REPORTED and not is_trusted[0]:
+        parts.append(f"the scores take like carriers' {miles[0]:,.0f} miles instead")
     return "; ".join(parts) + "."
 
 

@@ -67,7 +67,7 @@ def run(job: Job[MatrixSettings]) -> None:
     job.write(CARRIER_ITEMS, codes)
 
     job.progress("editing the census and computing SMS")
-    profiles = profile_carriers(_census(job), sums, _crashes(job), spans, job.settings)
+    profiles = profile_carriers(_census(job), sums, _crashes(job, spans), spans, job.settings)
     job.write(CARRIER_WINDOWS, profiles.windows.assign(states=pd.Series([states] * len(profiles.windows))))
     job.write(CARRIER_EXPOSURE, to_spark(job.spark, profiles.exposure), is_unique=True)
     job.write(SMS_MEASURES, to_spark(job.spark, profiles.measures), is_unique=True)
@@ -89,6 +89,8 @@ def _count_inspections(job: Job[MatrixSettings]) -> tuple[DataFrame, pd.DataFram
 
     if coverage.unusable:
         job.say(f"{coverage.unusable:,} inspections have no DOT number or no date, and are left out.")
+    if coverage.later:
+        job.say(f"{coverage.later:,} inspections are dated after the window, and are left out.")
     if len(outside := codes[codes["item_id"].isna()]):
         rows = cited["rows"][cited["violation_code"].isin(outside["violation_code"])].sum()
         job.say(f"{len(outside):,} codes ({rows:,} violations) belong to no BASIC, and are left out.")
@@ -120,10 +122,14 @@ def _census(job: Job[MatrixSettings]) -> pd.DataFrame:
     return to_arrow(_optional(job, CARRIERS).select("dot_number", *typed)).to_pandas()
 
 
-def _crashes(job: Job[MatrixSettings]) -> pd.DataFrame:
+def _crashes(job: Job[MatrixSettings], spans: dict[str, tuple[date, date]]) -> pd.DataFrame:
+    """Reportable crashes that were not judged unpreventable, from the first window on."""
     crashes = _optional(job, CARRIER_CRASHES).where(
-        "dot_number IS NOT NULL AND NOT coalesce(is_not_preventable, false)"
+        "dot_number IS NOT NULL AND NOT coalesce(is_not_preventable, false) "
+        "AND coalesce(fatalities > 0 OR injuries > 0 OR is_tow_away, true)"
     )
+    if spans:
+        crashes = crashes.where(F.col("crash_date") >= min(first for first, _ in spans.values()))
     columns = ["dot_number", "crash_date", "fatalities", "injuries", "is_hazmat_release"]
     return to_arrow(crashes.select(columns)).to_pandas(date_as_object=False)
 
@@ -140,6 +146,10 @@ def _summarise(job: Job[MatrixSettings], profiles: Profiles, spans: dict[str, tu
             job.metric("edits", str(name), rule, carriers)
     if inspected["mileage_mi"].notna().any():
         job.say(f"Mileage was imputed for {(inspected['mileage_rule'] != REPORTED).mean():.0%} of them.")
+    if spans and inspected["power_units"].isna().all():
+        job.say("Without a census, SMS's Unsafe Driving and Crash Indicator measures are unavailable.")
+    if spans and job.has(CARRIER_CRASHES) and inspected.get("crashes") is None:
+        job.say("The crash records do not cover the window, so the Crash Indicator is unavailable.")
     alerts = profiles.measures[profiles.measures["is_alert"]]
     for basic, carriers in alerts["basic"].value_counts().items():
         job.metric("sms", str(basic), "alerts", carriers)

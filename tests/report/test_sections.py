@@ -28,7 +28,9 @@ MATRIX = [[20, 10, 10, 0], [5, 25, 20, 10], [0, 15, 200, 85], [0, 5, 95, 500]]
         (words.dollars(0), "$0"),
         (words.counted(1, "crash", "crashes"), "1 crash"),
         (words.listed("abcd", most=2), "a, b and 2 more"),
-        (words.label("is_dark"), "dark"),
+        (words.condition("is_dark", "false"), "not dark"),
+        (words.condition("has_trailer", "false"), "no trailer"),
+        (words.quantity("speed_limit_mph", 35), "speed limit 35 mph"),
         (words.label("speed_limit_mph"), "speed limit (mph)"),
         (words.outcome_words("severity in ('K','A')"), "fatal or serious injury"),
     ],
@@ -108,6 +110,6 @@ def test_flagged_carriers_come_with_the_number_expected_to_be_wrong():
     chances = found["sample"].query("prob_worst >= 0.8")["prob_worst"]
     section = carriers.describe(found)
     assert f"400 inspected carriers, {len(chances)} are" in section.findings[0]
-    assert f"about {words.number((1 - chances).sum())} " in section.findings[0]
+    assert f"about {round((1 - chances).sum())} " in section.findings[0]
     assert "not been tested" in section.cautions[0]
     assert "none is" in carriers.describe(made_up.carrier_irt(sd=30)).findings[0]

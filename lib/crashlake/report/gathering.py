@@ -14,6 +14,7 @@ from crashlake.injury import tables as injury
 from crashlake.lake.table import Table
 from crashlake.nonparametric import tables as kernel
 from crashlake.report.settings import ReportSettings
+from crashlake.report.words import FUNCTION_WORDS
 from crashlake.roads import tables as roads
 from crashlake.sources import tables as sources
 
@@ -117,7 +118,7 @@ def cluster_boost(use: Use) -> Queries:
 
 
 def injury_severity(use: Use) -> Queries:
-    words = use.read(injury.INJURY_WORDS)
+    words = use.read(injury.INJURY_WORDS).where(~F.col("word").isin(FUNCTION_WORDS))
     severe = words.where("z_score > 0").orderBy(F.desc("z_score"), "word").limit(WORDS_EACH_WAY)
     mild = words.where("z_score < 0").orderBy("z_score", "word").limit(WORDS_EACH_WAY)
     return use.whole(injury.INJURY_CONFUSION, injury.INJURY_CALIBRATION) | {

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from crashlake.report import drawing
 from crashlake.report.drawing import BLUE, GREY, ORANGE, canvas, name_rows, styled
-from crashlake.report.words import SEVERITIES, factor, heading, label, percent, whole
+from crashlake.report.words import FUNCTION_WORDS, SEVERITIES, factor, heading, label, percent, whole
 
 _LEARNERS = {
     "random_forest": "Random forest",
@@ -56,7 +56,9 @@ def model_scores(injury_confusion: pd.DataFrame) -> pd.DataFrame:
         rows[model] = float(macro_f1(test)), low, high, float(macro_f1(validation))
     columns = ["macro_f1", "macro_f1_low", "macro_f1_high", "validation_macro_f1"]
     scores = pd.DataFrame.from_dict(rows, "index", columns=columns)
-    return scores.sort_values("validation_macro_f1", ascending=False, kind="stable")
+    scores = scores.sort_values("validation_macro_f1", ascending=False, kind="stable")
+    # The refit under the other mask is no candidate, so it goes last.
+    return scores.sort_index(key=lambda models: models.str.endswith("masked"), kind="stable")
 
 
 @styled()
@@ -135,6 +137,7 @@ def importances(injury_features: pd.DataFrame, features: int = 15) -> Figure:
 @styled()
 def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
     """The words most surely tied to severe injury, and to its absence, with 95% intervals."""
+    injury_words = injury_words[~injury_words["word"].isin(FUNCTION_WORDS)]
     sides = {
         "With fatal or serious injury": injury_words[injury_words["z_score"] > 0].nlargest(words, "z_score"),
         "With lesser injury": injury_words[injury_words["z_score"] < 0].nsmallest(words, "z_score"),

@@ -34,14 +34,14 @@ def elbow(costs: pd.DataFrame) -> Figure:
     left.fill_between(sizes, costs["cost"], costs["worst_cost"], color=BLUE, alpha=0.15, label="other starts")
     left.plot(sizes, costs["cost"], "o-", color=BLUE, label="best start")
     right.plot(sizes, costs["silhouette"], "o-", color=BLUE, label="silhouette")
-    right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement of the starts")
+    right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement of starts")
     left.set_ylabel("Cost")
     with_commas(left.yaxis)
     for axes in (left, right):
         axes.axvline(sizes[costs["is_chosen"]].item(), color=GREY, linestyle=":", label="chosen")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set_xlabel("Number of clusters")
-        axes.legend()
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", columnspacing=1)
     return figure
 
 

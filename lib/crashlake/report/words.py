@@ -9,6 +9,10 @@ from scipy.stats import binomtest
 Format = Callable[[Any], str]
 
 SEVERITIES = {"K": "Fatal", "A": "Serious", "B": "Minor", "C": "Possible", "O": "No injury"}
+_FUNCTION_WORDS = """a an and are as at be been but by did for from had has have he her him his in into
+is it its no not of on or she that the their then there they this to was were when which while who with"""
+FUNCTION_WORDS = _FUNCTION_WORDS.split()
+"""These tell a reader nothing by themselves."""
 _SPELLINGS = {"aadt": "AADT", "mph": "(mph)", "ft": "(ft)", "pct": "(%)", "years": "(years)", "oos": "OOS"}
 
 
@@ -101,6 +105,19 @@ def level_label(level: str) -> str:
 
 def factor(feature: str, level: str) -> str:
     return f"{label(feature)}: {level_label(level)}"
+
+
+def condition(feature: str, level: str) -> str:
+    """`dark`, `no trailer`, or a feature with its level in quotes."""
+    negation = "no" if feature.startswith("has_") else "not"
+    flags = {"true": label(feature), "false": f"{negation} {label(feature)}"}
+    return flags.get(level.lower(), f"{label(feature)} \u201c{level}\u201d")
+
+
+def quantity(feature: str, value: float) -> str:
+    """`speed limit 35 mph`."""
+    name, _, unit = label(feature).partition(" (")
+    return f"{name} {number(value)} {unit.rstrip(')')}".rstrip()
 
 
 def outcome_words(sql: str) -> str:

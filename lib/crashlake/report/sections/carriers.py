@@ -10,7 +10,7 @@ from crashlake.carriers.settings import OVERALL
 from crashlake.report import carrier_plots
 from crashlake.report.carrier_plots import basic_name
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import chance, counted, decimals, interval, number, percent, span, whole
+from crashlake.report.words import chance, counted, decimals, interval, percent, span, whole
 
 _RATE = "crashes_per_million_mi"
 _HUNDREDTHS = decimals(2)
@@ -60,8 +60,8 @@ def _flags(found: Gathered, worst: str) -> Iterator[str]:
     if count:
         yield (
             f"Of {scored}, {whole(count)} {'is' if count == 1 else 'are'} {sure} to be among the {worst}. "
-            f"If the model is right, about {number(count - likely['prob_worst'].sum())} of those are "
-            "flagged wrongly."
+            f"If the model is right, about {whole(max(1, count - likely['prob_worst'].sum()))} of those may "
+            "be flagged wrongly."
         )
         yield (
             f"FMCSA's SMS rules put {counted(flags['carriers'][flags['has_alert']].sum(), 'carrier')} in "

@@ -82,7 +82,7 @@ def _masking(scores: pd.DataFrame) -> Iterator[str]:
         yield (
             "Narratives often state the outcome, as in \u201cpronounced dead\u201d. With such words "
             f"masked, the best text model scores {_HUNDREDTHS(masked)}; with them left in, "
-            f"{_HUNDREDTHS(unmasked)}."
+            f"{_HUNDREDTHS(unmasked)}, which is reading the answer and not predicting it."
         )
 
 

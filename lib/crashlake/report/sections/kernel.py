@@ -11,17 +11,17 @@ from crashlake.report import kernel_plots
 from crashlake.report.kernel_plots import MODELS
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 from crashlake.report.words import (
+    condition,
     counted,
     decimals,
     factor,
     heading,
     interval,
     label,
-    level_label,
     listed,
-    number,
     outcome_words,
     percent,
+    quantity,
     span,
     whole,
 )
@@ -69,10 +69,10 @@ def _effect(curve: pd.DataFrame, outcome: str, model: str) -> Iterator[str]:
     """The ends of a continuous feature, or the extreme levels of a discrete one, if they clearly differ."""
     if curve["value"].notna().any():
         points = curve.dropna(subset=["value", "probability"]).sort_values("value")
-        places = points["value"].map(number)
+        places = [quantity(name, value) for name, value in points[["feature", "value"]].to_numpy()]
     else:
         points = curve[curve["level"] != "(missing)"].dropna(subset="probability").sort_values("probability")
-        places = "\u201c" + points["level"].map(level_label) + "\u201d"
+        places = [condition(*pair) for pair in points[["feature", "level"]].to_numpy()]
     if len(points) < 2:
         return
     first, last = points.iloc[0], points.iloc[-1]
@@ -81,13 +81,12 @@ def _effect(curve: pd.DataFrame, outcome: str, model: str) -> Iterator[str]:
         or last["probability_high"] < first["probability_low"]
     ):
         return
-    name = label(first["feature"])
+    low, high = first["probability_low"], first["probability_high"]
     yield (
-        f"The chance of {outcome} is {percent(first['probability'])} "
-        f"({interval(first['probability_low'], first['probability_high'], percent)}) when {name} is "
-        f"{places.iloc[0]}, and {percent(last['probability'])} "
-        f"({span(last['probability_low'], last['probability_high'], percent)}) when it is "
-        f"{places.iloc[-1]}, by the {MODELS[model].lower()} model."
+        f"From {places[0]} to {places[-1]}, the chance of {outcome} goes from "
+        f"{percent(first['probability'])} ({interval(low, high, percent)}) to {percent(last['probability'])} "
+        f"({span(last['probability_low'], last['probability_high'], percent)}), by the "
+        f"{MODELS[model].lower()} model."
     )
 
 

@@ -100,10 +100,11 @@ def _concentration(sites: pd.DataFrame, coverage: pd.DataFrame) -> str:
 
 
 def _most_severe(site: pd.Series, level: float) -> str:
+    ends = interval(site["expected_severe_low"], site["expected_severe_high"], level=level)
     return (
-        f"For fatal and serious crashes, first is {_where(site)}: {whole(site['observed_severe'])} observed, "
-        f"{number(site['predicted_severe'])} typical, and an excess of {number(site['excess_severe'])} "
-        f"({interval(site['excess_severe_low'], site['excess_severe_high'], level=level)})."
+        f"For fatal and serious crashes, first is {_where(site)}. It had {whole(site['observed_severe'])} "
+        f"where {number(site['predicted_severe'])} would be typical; judging by its lesser crashes too, "
+        f"{number(site['expected_severe'])} ({ends}) are to be expected in such a period."
     )
 
 

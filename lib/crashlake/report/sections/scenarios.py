@@ -9,12 +9,12 @@ from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
 from crashlake.report import scenario_plots
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 from crashlake.report.words import (
+    condition,
     counted,
     decimals,
     fine_percent,
     interval,
     label,
-    level_label,
     listed,
     outcome_words,
     percent,
@@ -106,19 +106,19 @@ def _factors(effects: pd.DataFrame, outcome: str) -> Iterator[str]:
     harmful = top[(top["direction"] == "raises") | (top["level"] == WHOLE_FEATURE)]
     pooled = harmful[harmful["model"] == _POOLED]
     if len(common := pooled[pooled["scope"] == "common"]):
-        yield f"In every cluster, {outcome} is more likely with {_named(common)}."
+        yield f"In every cluster, {outcome} is more likely with these: {_named(common)}."
     elif len(pooled):
-        yield f"Over all records, {outcome} is more likely with {_named(pooled)}."
+        yield f"Over all records, {outcome} is more likely with these: {_named(pooled)}."
     particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != _POOLED)]
     for cluster, rows in particular.groupby("cluster"):
-        yield f"Particular to cluster {cluster:.0f}, it is more likely with {_named(rows)}."
+        yield f"Risk factors that stand out in cluster {cluster:.0f} alone: {_named(rows)}."
 
 
 def _named(factors: pd.DataFrame) -> str:
     def name(feature: str, level: str, direction: str) -> str:
         if level == WHOLE_FEATURE:
             return f"{'higher' if direction == 'raises' else 'lower'} {label(feature)}"
-        return f"{label(feature)} \u201c{level_label(level)}\u201d"
+        return condition(feature, level)
 
     return listed(
         name(*row) for row in factors[["feature", "level", "direction"]].head(_NAMED_FACTORS).to_numpy()

@@ -41,6 +41,7 @@ def test_a_level_that_separates_the_outcome_is_named():
     models = fit(X.assign(light=X.light.mask((y == 1) & (X.index < 20), "glare")), y)[2]
     errors = models.logit.coefficient_table().set_index("term").standard_error
     assert errors.index[errors.isna()].tolist() == ["light=glare"]
+    assert models.coefficient_table().query("term == 'light=glare'").p_value.isna().all()
     assert any("no finite coefficient for light=glare" in note for note in models.notes())
 
 
@@ -61,6 +62,8 @@ def test_the_comparison_agrees_with_scikit_learn():
     held_out = out_of_fold(tally, settings, sum_on_threads, lambda doing: None)
     table = compare(tally, models, held_out, settings).set_index(["model", "subset"])
 
+    restoring = np.bincount(y, weights) / np.bincount(y[100:], weights[100:])
+    weights = weights * restoring[y]
     for name, probabilities in models.predict(X[:100]).items():
         counts = table.loc[(name, "test"), "true_negatives":"true_positives"]
         assert counts.tolist() == confusion_matrix(y[:100], probabilities >= 0.5).ravel().tolist()
@@ -94,3 +97,16 @@ def test_a_misspelt_level_to_hold_is_named(repeated_fits):
     models = repeated_fits[0]
     with pytest.raises(CrashlakeError, match="Did you mean 'dark'"):
         effect_curves(models.logit, models.features, ["speed"], {"light": "drak"}, 20, None)
+
+
+def test_the_balanced_test_sample_does_not_lower_the_fitted_risk():
+    X, y = pedestrians(300)
+    is_test = pd.Series(y).groupby(y).cumcount() < 40
+    models = fit(X, y, folds=np.where(is_test, TEST_FOLD, 0))[2]
+    assert models.density.cells.shares[1] == pytest.approx(y.mean())
+
+
+def test_a_search_that_would_take_days_is_refused():
+    tally, settings, _ = fit(*pedestrians(100))
+    with pytest.raises(CrashlakeError, match="`bins`"):
+        tally.fit(tally.is_train, settings.model_copy(update={"max_pairs": 10}), sum_on_threads)

@@ -42,11 +42,15 @@ def test_spark_splits_merges_and_scores_as_the_estimator_does(people):
     rows = PEOPLE.merge(scored, validate="1:1")
 
     assert rows[rows._fold == TEST_FOLD].severity.value_counts().to_dict() == {"A": 50, "C": 50}
-    assert rows._fold.isna().tolist() == PEOPLE.severity.isna().tolist()
+    assert rows._fold[PEOPLE.severity.isna()].isna().all()
     train = rows[rows._fold >= 0]
+    assert not train.crash_id.isin(rows.crash_id[rows._fold == TEST_FOLD]).any()
     assert train.groupby("crash_id")._fold.nunique().max() == 1
-    local = KernelDensityClassifier(n_init=1).fit(train[list(X)], train.severity == "A", train.w)
-    assert rows.prob_kernel_density.to_numpy() == pytest.approx(local.predict_proba(X)[:, 1], abs=1e-7)
+    restoring = rows[rows._fold.notna()].groupby("severity").w.sum() / train.groupby("severity").w.sum()
+    weights = train.w * train.severity.map(restoring)
+    local = KernelDensityClassifier(n_init=1).fit(train[list(X)], train.severity == "A", weights)
+    # The two searches start from slightly different scales, so they agree to their tolerance.
+    assert rows.prob_kernel_density.to_numpy() == pytest.approx(local.predict_proba(X)[:, 1], abs=1e-5)
 
 
 def test_the_error_of_binning_is_that_of_an_unbinned_fit(people):
@@ -79,10 +83,11 @@ def test_executors_give_the_same_sums_as_the_driver(spark, monkeypatch):
     [
         ({"features": ["sped"]}, "Did you mean 'speed'"),
         ({"features": ["speed", "severity"]}, "defines the outcome"),
+        ({"rows": {"table": "t", "derive": {"age": "length(severity)"}}}, "'age' defines the outcome"),
         ({"outcome": "severity"}, "not a true-or-false"),
         ({"outcome": "severity = 'K'"}, "0 severe and 590 other"),
         ({"bins": {"light": 1}}, "not a continuous feature"),
-        ({"weight": "light"}, "not a number"),
+        ({"weight": "light"}, "does not hold numbers"),
         ({"weight": "debt"}, "600 weights are negative"),
         ({"max_cells": 100, "test_rows": 0}, "more than 100 cells"),
         ({"features": ["debt"], "test_rows": 0}, "Every feature is constant"),

@@ -121,7 +121,7 @@ def test_the_link_is_flat_beyond_the_data_and_unseen_levels_count_as_typical():
 def test_it_refuses_what_it_cannot_identify():
     X, y = pedestrians(200)
     with pytest.raises(CrashlakeError, match="not identified"):
-        KleinSpadyClassifier().fit(X[["light", "alcohol"]].assign(speed=30), y)
+        KleinSpadyClassifier().fit(X[["light", "alcohol"]].assign(speed=30, flag=X.age % 2), y)
     with pytest.raises(CrashlakeError, match="two classes"):
         KleinSpadyClassifier().fit(X, y + X.alcohol)
 
@@ -138,3 +138,13 @@ def test_it_warns_of_doubtful_coefficients(columns, message):
     X, y = pedestrians(600)
     with pytest.warns(UserWarning, match=message):
         KleinSpadyClassifier(n_init=1).fit(X.assign(speed_kmh=X.speed * 1.609)[columns], y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_rare_level_with_one_outcome_has_no_coefficient_and_breaks_no_curve(seed):
+    X, y = pedestrians(300, seed)
+    X = X[["speed"]].assign(is_drugged=X.index.isin(np.flatnonzero(y)[:3]))
+    with pytest.warns(UserWarning, match="cannot place is_drugged=true"):
+        model = KleinSpadyClassifier(n_init=2).fit(X, y)
+    assert model.coefficient_table().coefficient.isna().tolist() == [False, True]
+    assert model.effect_curve("speed", replicates=20).probability_high.between(0, 1).all()

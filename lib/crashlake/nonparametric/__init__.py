@@ -1,5 +1,5 @@
 """Severity by kernel conditional density and by the Klein-Spady single index."""
 
-import lazy_loader
+from crashlake.lake.exports import lazy_exports
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -8,12 +8,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.criteria import BlockSum
 from crashlake.nonparametric.density import DensityModel, fit_density
 from crashlake.nonparametric.design import Design
 from crashlake.nonparametric.effects import Model
 from crashlake.nonparametric.features import Array, Feature, encode
+from crashlake.nonparametric.grid import Grid
 from crashlake.nonparametric.kernels import ProductKernel
 from crashlake.nonparametric.logit import LogitModel, fit_logit
 from crashlake.nonparametric.settings import KernelSettings
@@ -36,6 +38,11 @@ class SeverityModels:
     ) -> Self:
         random, starts = np.random.default_rng(settings.seed), settings.starts
         kernel = ProductKernel(features, settings.ordered_kernel)
+        if (pairs := Grid(kernel, cells).cost_in_pairs) > settings.max_pairs:
+            raise CrashlakeError(
+                f"Each of the search's hundreds of passes would sum {pairs:.1e} pairs of cells. "
+                "Round continuous features with `bins`, or raise `max_pairs` on a cluster."
+            )
         density, _ = fit_density(kernel, cells, settings.criterion, starts, random, add_up)
         design = Design.of(features, cells.points)
         index = None

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -11,6 +10,7 @@ from pyspark.sql.types import DoubleType, StructField, StructType
 
 from crashlake.lake.frames import require_columns, to_arrow
 from crashlake.lake.table import quoted
+from crashlake.learning.totals import Sums, total
 from crashlake.nonparametric.comparison import SeverityModels
 from crashlake.nonparametric.criteria import BlockSum, sum_on_threads
 from crashlake.nonparametric.density import plain_sums
@@ -54,7 +54,12 @@ def sum_where_cheapest(spark: SparkSession, distribute_above_pairs: float) -> Bl
     def add_up(function: Callable[[int], Array], blocks: int, cost_in_pairs: float) -> Array:
         if cost_in_pairs <= distribute_above_pairs:
             return sum_on_threads(function, blocks, cost_in_pairs)
-        return _total(spark.range(blocks), lambda rows: np.sum([function(i) for i in rows["id"]], 0))
+
+        def sum_blocks(numbers: pa.Table) -> Sums:
+            with one_blas_thread():
+                return {"sum": np.sum([function(number) for number in numbers["id"].to_pylist()], axis=0)}
+
+        return total(spark.range(blocks), sum_blocks)["sum"]
 
     return add_up
 
@@ -72,23 +77,11 @@ def binning_errors(training: DataFrame, models: SeverityModels) -> Array:
     probes = to_arrow(both)
     points = encode(features, probes.drop_columns("_binned").to_pandas())
 
-    def exact_sums(rows: pd.DataFrame) -> Array:
+    def exact_sums(table: pa.Table) -> Sums:
+        rows = table.to_pandas()
         weights = np.eye(2)[rows["_is_severe"].to_numpy(int)] * rows[["_weight"]].to_numpy()
-        return plain_sums(kernel, rates, points, encode(features, rows), weights).ravel()
+        return {"sums": plain_sums(kernel, rates, points, encode(features, rows), weights)}
 
-    exact = density.from_sums(_total(training, exact_sums).reshape(-1, 2))[:, 1]
+    exact = density.from_sums(total(training, exact_sums)["sums"])[:, 1]
     rounded = pa.Table.from_struct_array(probes["_binned"]).to_pandas()
     return np.abs(models.predict(rounded)[DENSITY].to_numpy() - exact)
-
-
-def _total(frame: DataFrame, function: Callable[[pd.DataFrame], Array]) -> Array:
-    """The sum of a function's vectors over all batches of a frame."""
-
-    def partition_total(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        with one_blas_thread():
-            parts = [function(batch.to_pandas()) for batch in batches]
-        if parts:
-            yield pa.record_batch([pa.array([np.sum(parts, axis=0)])], names=["total"])
-
-    totals = frame.mapInArrow(partition_total, "total array<double>").collect()
-    return np.sum([row["total"] for row in totals], axis=0)

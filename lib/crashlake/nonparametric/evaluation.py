@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,6 +45,8 @@ class Tally:
             settings.unordered,
             settings.ordered,
         )
+        if merged.loc[is_train, "_is_severe"].nunique() < 2:
+            raise CrashlakeError("The test sample's crashes hold every row of a class. Lower `test_rows`.")
         if not any(feature.scale for feature in features):
             raise CrashlakeError("Every feature is constant, so there is nothing to model.")
         counts = (merged[name].to_numpy(np.intp) for name in ("_is_severe", "_fold", "_rows"))
@@ -62,8 +65,18 @@ class Tally:
             )
         return SeverityModels.fit(self.features, self.cells(self.points, chosen), settings, add_up)
 
+    @cached_property
+    def restoring(self) -> Array:
+        """Factors that give each class back the weight that the balanced test sample took from it.
+
+        Without them the training rows would understate the rarer outcome.
+        """
+        whole, kept = (np.bincount(self.classes, self.weights * part) for part in (1, self.is_train))
+        return (whole / kept)[self.classes]
+
     def cells(self, points: Array, chosen: NDArray[np.bool_]) -> Cells:
-        return Cells.merge(points[chosen], self.classes[chosen], self.weights[chosen], self.squares[chosen])
+        weights, squares = self.weights * self.restoring, self.squares * self.restoring**2
+        return Cells.merge(points[chosen], self.classes[chosen], weights[chosen], squares[chosen])
 
 
 def out_of_fold(
@@ -87,7 +100,7 @@ def compare(
     subsets = {
         "train": (fitted, tally.weights * tally.is_train),
         "test": (fitted, tally.rows * ~tally.is_train),
-        CROSS_VALIDATION: (held_out, tally.weights * tally.is_train),
+        CROSS_VALIDATION: (held_out, tally.weights * tally.restoring * tally.is_train),
     }
     tables = []
     for subset, (probabilities, weights) in subsets.items():

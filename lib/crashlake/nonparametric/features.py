@@ -70,7 +70,7 @@ def describe_features(
             feature = _describe_ordered(values, weights, ordered[column])
         elif isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
             feature = _describe_ordered(values, weights, list(values.dtype.categories))
-        elif column not in unordered and _is_numeric(values):
+        elif column not in unordered and _is_quantity(values):
             feature = Feature(column, "continuous", (), *_spread(_numbers(values), weights))
         else:
             feature = _describe_unordered(values, weights)
@@ -102,9 +102,10 @@ def quantiles(values: Array, weights: Array, shares: Sequence[float]) -> Array:
     return values[order[np.searchsorted(reached, np.asarray(shares) * reached[-1])]]
 
 
-def _is_numeric(values: pd.Series) -> bool:
+def _is_quantity(values: pd.Series) -> bool:
+    """Numbers are quantities, unless they are the 0 and 1 of a flag."""
     kinds = ("integer", "floating", "mixed-integer-float", "decimal")
-    return pd.api.types.infer_dtype(values) in kinds
+    return pd.api.types.infer_dtype(values) in kinds and set(values.dropna().unique()) != {0, 1}
 
 
 def _numbers(values: pd.Series) -> Array:
@@ -146,8 +147,8 @@ def _describe_unordered(values: pd.Series, weights: Array) -> Feature:
             "Group its levels, or leave it out if it is an identifier."
         )
     totals = pd.Series(np.bincount(codes, weights), labels).groupby(level=0).sum()
-    # The first level is the linear models' reference: "false", or else the commonest.
-    levels = tuple(sorted(totals.index, key=lambda level: (level != "false", -totals[level])))
+    # The first level is the linear models' reference: "false" or "0", or else the commonest.
+    levels = tuple(sorted(totals.index, key=lambda level: (level not in ("false", "0"), -totals[level])))
     scale = _spread(_positions(values, levels), weights)[1]
     return Feature(str(values.name), "unordered", levels, levels.index(totals.idxmax()), scale)
 

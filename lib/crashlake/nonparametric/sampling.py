@@ -1,15 +1,16 @@
 """Splits a study's rows on Spark and merges them into the tally that the models are fitted to."""
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
-from pyspark.sql.types import BooleanType, NumericType
+from pyspark.sql.types import BooleanType
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import columns_used, expression, key_fraction, require_columns, to_arrow
+from crashlake.lake.frames import columns_used, expression, key_fraction, to_arrow
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.features import categorical_features, check_features
+from crashlake.learning.weights import weight_column
 from crashlake.nonparametric.distributed import binned
 from crashlake.nonparametric.evaluation import TEST_FOLD
 from crashlake.nonparametric.settings import KernelSettings
@@ -19,7 +20,7 @@ LARGEST_TEST_SHARE = 1 / 3  # of the rarer class
 
 
 def label_rows(rows: DataFrame, settings: KernelSettings, place: str) -> DataFrame:
-    """The key and the features, with `_is_severe`, `_weight`, `_fraction` and `_fold`. Runs no action."""
+    """The key and the features, with `_is_severe`, `_weight`, and hashes `_fraction` and `_crash`."""
     _check_columns(rows, settings, place)
     outcome = expression(rows, settings.outcome, f"{place}.outcome")
     if rows.select(outcome).schema[0].dataType != BooleanType():
@@ -27,27 +28,31 @@ def label_rows(rows: DataFrame, settings: KernelSettings, place: str) -> DataFra
     key = marked(rows, Mark.KEY)
     identity = key or rows.columns
     group = ["crash_id"] if "crash_id" in rows.columns else identity
-    weight = F.col(quoted(settings.weight)) if settings.weight else F.lit(1)
     return rows.select(
         *map(quoted, dict.fromkeys([*key, *settings.features])),
         outcome.alias("_is_severe"),
-        weight.cast("double").alias("_weight"),
+        weight_column(rows, settings.weight, f"{place}.weight").alias("_weight"),
         key_fraction(identity, settings.seed).alias("_fraction"),
-        (key_fraction(group, settings.seed + 1) * settings.folds).cast("int").alias("_fold"),
+        key_fraction(group, settings.seed + 1).alias("_crash"),
     )
 
 
 def split_rows(labelled: DataFrame, settings: KernelSettings, place: str) -> DataFrame:
-    """Moves a balanced sample to `TEST_FOLD`. Rows that cannot be fitted get a null fold."""
+    """Adds `_fold`, which is `TEST_FOLD` for a balanced sample.
+
+    It is null for rows that cannot be fitted, and for the other rows of the test sample's crashes.
+    """
     is_usable = F.col("_is_severe").isNotNull() & (F.col("_weight") > 0)
     usable = labelled.where(is_usable)
     each = min(settings.test_rows // 2, int(_rarer_class_rows(labelled, place) * LARGEST_TEST_SHARE))
-    is_test = F.lit(False)
+    sample: list[Row] = []
     for is_severe in (False, True) if each else ():
-        is_class = F.col("_is_severe") == is_severe
-        first = usable.where(is_class).select("_fraction").orderBy("_fraction").limit(each).collect()
-        is_test |= is_class & (F.col("_fraction") <= first[-1][0])
-    fold = F.when(is_test, TEST_FOLD).otherwise(F.col("_fold"))
+        of_class = usable.where(F.col("_is_severe") == is_severe).select("_fraction", "_crash")
+        sample += of_class.orderBy("_fraction").limit(each).collect()
+    is_test, shares_crash = (
+        F.col(name).isin([row[name] for row in sample]) for name in ("_fraction", "_crash")
+    )
+    fold = F.when(is_test, TEST_FOLD).when(~shares_crash, (F.col("_crash") * settings.folds).cast("int"))
     return labelled.withColumn("_fold", F.when(is_usable, fold))
 
 
@@ -88,12 +93,22 @@ def _rarer_class_rows(labelled: DataFrame, place: str) -> int:
 
 def _check_columns(rows: DataFrame, settings: KernelSettings, place: str) -> None:
     check_features(rows, settings.features, f"{place}.features")
-    for name in columns_used(settings.outcome, settings.features):
-        raise CrashlakeError(f"{place}.features: '{name}' defines the outcome. Remove it.")
+    outcome_sources = _sources(settings.outcome, rows, settings)
+    for name in settings.features:
+        if name in ("split", "is_severe"):
+            raise CrashlakeError(f"{place}.features: the predictions need the name '{name}'. Derive a copy.")
+        if outcome_sources & _sources(quoted(name), rows, settings):
+            raise CrashlakeError(
+                f"{place}.features: '{name}' defines the outcome, or shares its source. Remove it."
+            )
     discrete = categorical_features(rows, settings.features, [*settings.unordered, *settings.ordered])
     for name in settings.bins.keys() & discrete:
         raise CrashlakeError(f"{place}.bins: '{name}' is not a continuous feature.")
-    if settings.weight:
-        require_columns(rows, [settings.weight], f"{place}.weight")
-        if not isinstance(rows.schema[settings.weight].dataType, NumericType):
-            raise CrashlakeError(f"{place}.weight: '{settings.weight}' is not a number.")
+
+
+def _sources(sql: str, rows: DataFrame, settings: KernelSettings) -> set[str]:
+    """The columns that an expression reads, directly or through derived columns."""
+    names = set(columns_used(sql, rows.columns))
+    for name, definition in reversed(settings.rows.derive.items()):
+        names |= set(columns_used(definition, rows.columns) if name in names else ())
+    return names

@@ -21,7 +21,7 @@ class KernelSettings(JobSettings):
     outcome: str = "severity IN ('K', 'A')"
     """Spark SQL that is true for a severe injury. Rows where it is null are scored, not fitted."""
     features: Texts = Field(min_length=1)
-    """Columns to model. Numbers are continuous; text and booleans are unordered. The first
+    """Columns to model. Numbers are continuous; text, booleans and 0/1 flags are unordered. The first
     feature has its single-index coefficient fixed at 1, so it should be one that matters."""
     unordered: Texts = ()
     """Numeric features whose values are codes and not quantities."""
@@ -56,6 +56,8 @@ class KernelSettings(JobSettings):
     """Where effect curves hold other features. Defaults to the median or the commonest level."""
     max_cells: int = Field(2_000_000, ge=1)
     """The most cells (distinct combinations of features, outcome and fold) brought to the driver."""
+    max_pairs: float = Field(2e9, gt=0)
+    """The job stops if one pass of the kernel sums would cost more than this many pairs of cells."""
     distribute_above_pairs: float = Field(5e8, ge=0)
     """The kernel sums move to executors when one pass costs more than this many pairs of cells."""
     seed: int = 0

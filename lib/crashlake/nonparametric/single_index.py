@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric.cells import Cells
@@ -57,8 +59,12 @@ class IndexModel:
     def replicates(self, points: Array, draws: Iterable[Array]) -> Array:
         """The second class's probability at a few points, under each draw of the cells' weights."""
         matrix, replicates = self.design.matrix(points), []
+        # A term with next to no information would step without limit, and the sums' nodes with it.
+        limits = np.ptp(self._matrix @ self.coefficients) / np.ptp(self._matrix, axis=0)
+        limits[_is_one_sided(self.design, self.cells)] = 0
         for weights in draws:
-            moved = self.coefficients + np.append(0.0, self._scores.step(weights))
+            step = np.append(0.0, self._scores.step(weights))
+            moved = self.coefficients + np.clip(step, -limits, limits)
             replicates.append(self._link(matrix @ moved, self._matrix @ moved, weights))
         return np.array(replicates)
 
@@ -68,7 +74,8 @@ class IndexModel:
 
     def coefficient_table(self) -> pd.DataFrame:
         errors = np.append(np.nan, self._scores.errors())
-        return self.design.coefficient_table(self.coefficients, errors)
+        unknown = np.where(_is_one_sided(self.design, self.cells), np.nan, 0.0)
+        return self.design.coefficient_table(self.coefficients + unknown, errors + unknown)
 
     def _link(self, index: Array, fitted: Array, weights: Array) -> Array:
         sources = fitted / self.bandwidth
@@ -167,7 +174,21 @@ def identification_doubts(design: Design, cells: Cells) -> list[str]:
             f"The single index fixes the coefficient of '{design.names[0]}' at 1, but that term "
             "has no clear effect, so the others' scale is unreliable. List a stronger feature first."
         )
+    if one_sided := list(compress(design.names, _is_one_sided(design, cells))):
+        doubts.append(
+            f"The single index cannot place {', '.join(one_sided)}: the outcome never varies there."
+        )
     return doubts
+
+
+def _is_one_sided(design: Design, cells: Cells) -> NDArray[np.bool_]:
+    """The terms of levels whose rows all have one outcome. Any far enough coefficient fits them."""
+    return np.array(
+        [
+            level is not None and not cells.weights[cells.points[:, index] == level].any(axis=0).all()
+            for index, level in design.terms
+        ]
+    )
 
 
 class _LinearPilot:

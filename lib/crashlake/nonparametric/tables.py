@@ -67,7 +67,7 @@ KERNEL_COEFFICIENTS = Table(
         Column(
             "standard_error",
             "double",
-            "Null for the index's first term, and for a logit term that separates the outcome.",
+            "Null for the index's first term, and for a term that separates the outcome.",
         ),
         Column("p_value", "double", "Two-sided, against a coefficient of zero."),
     ),

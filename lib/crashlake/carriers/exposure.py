@@ -94,7 +94,7 @@ def _windows(spans: Mapping[str, tuple[date, date]], crash_dates: pd.Series) -> 
         windows = pd.DataFrame(list(spans.values()), list(spans), ["first_date", "last_date"])
         first, last = (pd.to_datetime(windows[name]) for name in windows)
         # Quantiles, so that a stray date does not stand for a year of records.
-        earliest, latest = crash_dates.quantile(0.001), crash_dates.quantile(0.999)
+        earliest, latest = pd.to_datetime(crash_dates.quantile([0.001, 0.999]))
         covered = (
             (last[CURRENT] - last).clip(upper=latest - last).dt.days.where(earliest - _CRASH_GAP <= last, 0)
         )

@@ -32,13 +32,6 @@ class PrototypeSettings(Settings):
     """Measure numeric columns in standard deviations."""
 
 
-class ScenarioBoosterSettings(BoosterSettings):
-    """How the trees of a scenario study are trained."""
-
-    one_hot_levels: int = Field(32, ge=1)
-    """A feature with fewer levels splits off one level at a time, which finds rare strong factors."""
-
-
 class ClusterSettings(JobSettings):
     """Find scenarios by clustering, and model an outcome in each of them."""
 
@@ -66,7 +59,7 @@ class ClusterSettings(JobSettings):
     """The share of the other rows that stops the boosting and tunes the threshold."""
     clustering: PrototypeSettings = PrototypeSettings()
     """The search for clusters."""
-    booster: ScenarioBoosterSettings = ScenarioBoosterSettings()
+    booster: BoosterSettings = BoosterSettings()
     """The boosted trees."""
     cluster_models: Literal["continued", "independent"] = "continued"
     """Whether a cluster's trees add to the pooled model or, as in the paper, start afresh."""

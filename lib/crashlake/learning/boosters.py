@@ -127,7 +127,6 @@ def xgboost_parameters(settings: BoosterSettings, seed: int, has_offsets: bool) 
         "min_child_weight": settings.min_child_weight,
         "reg_lambda": settings.l2_penalty,
         "colsample_bynode": settings.column_sample,
-        "max_cat_to_onehot": settings.one_hot_levels,
         "random_state": seed,
     }
 

@@ -146,7 +146,6 @@ def _train_synapseml(
         minSumHessianInLeaf=settings.min_child_weight,
         lambdaL2=settings.l2_penalty,
         featureFractionByNode=settings.column_sample,
-        maxCatToOnehot=settings.one_hot_levels,
         numTasks=workers,
         samplingMode="global",
         deterministic=True,

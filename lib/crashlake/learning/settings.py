@@ -33,8 +33,6 @@ class BoosterSettings(Settings):
     """The least sum of p(1 - p) over the rows of a leaf."""
     l2_penalty: float = Field(10.0, ge=0)
     """Shrinks the values of leaves that have few rows."""
-    one_hot_levels: int = Field(4, ge=1)
-    """A feature with fewer levels splits off one level at a time, and others split into two sets."""
     column_sample: float = Field(0.7, gt=0, le=1)
     """The share of the features that each split may choose from."""
 

@@ -33,7 +33,7 @@ def test_the_map_is_small_and_has_a_close_up_of_bunched_sites(spacing, views):
         sites.assign(route_id="5", begin_milepoint=1.5), pd.DataFrame({"geometry": lines})
     )
     svg = to_svg(figure, "map")
-    assert len(figure.axes) == views and "10. 5, mile 1.5" in svg and len(svg) < 100_000
+    assert len(figure.axes) == views and "#10: 5, mile 1.5" in svg and len(svg) < 100_000
 
 
 def test_the_cut_off_is_recovered_from_any_rows_and_the_shading_is_the_chance():

@@ -84,7 +84,7 @@ def residuals(spf_residuals: pd.DataFrame, against: str = "predicted") -> Figure
     """Each function's cumulative residual (CURE) curve within its bounds."""
     curves = spf_residuals[spf_residuals["against"] == against].sort_values("value")
     functions = curves.groupby(["location_type", "road_class"])
-    figure, grid = panels(functions.ngroups, 3 if functions.ngroups > 4 else 4, 1.9)
+    figure, grid = panels(functions.ngroups, 2 if functions.ngroups == 4 else 3, 1.9)
     for axes, ((location_type, road_class), curve) in zip(grid, functions, strict=True):
         axes.fill_between(curve["value"], -curve["bound"], curve["bound"], color="#e2e2e2", linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.6)

@@ -24,10 +24,10 @@ def spark():
     from crashlake.lake.session import start_session
     from crashlake.learning.settings import SYNAPSEML_PACKAGE
 
-    # Test data is small: the optimising compiler would cost more than it saves.
-    os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m")
     os.environ.setdefault("SPARK_DRIVER_MEMORY", "3g")
-    session = start_session([SYNAPSEML_PACKAGE] if pyspark.__version__.startswith("3.") else [])
+    session = start_session(
+        [SYNAPSEML_PACKAGE] if pyspark.__version__.startswith("3.") else [], is_small=True
+    )
     # More than one partition, or mistakes in merging partial results would hide.
     session.conf.set("spark.sql.shuffle.partitions", "3")
     session.conf.set("spark.sql.ansi.enabled", "true")

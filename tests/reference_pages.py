@@ -77,7 +77,8 @@ def tables_page():
         for table in tables:
             key = f" Key: {', '.join(f'`{name}`' for name in table.key)}." if table.key else ""
             rows = [[f"`{column.name}`", f"`{column.type}`", column.description] for column in table.columns]
-            text += f"\n### `{table.name}`\n\n{table.grain}{key}\n\n{markdown_table(['Column', 'Type', 'Meaning'], rows)}"
+            text += f"\n### `{table.name}`\n\n{table.grain}{key}\n\n"
+            text += markdown_table(["Column", "Type", "Meaning"], rows)
     return text
 
 

@@ -1,14 +1,10 @@
-"""`ingest` with all its checks, against plain Spark copies of the same simulated FMCSA files to Delta.
-
-Growth is measured from a tenth of the rows to all of them. Each size has a process of its own, with the same heap.
-"""
+"""`ingest` with all its checks, against plain Spark copies of the same simulated FMCSA files to Delta."""
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,15 +13,17 @@ from crashlake.jobs.runner import run_study
 from crashlake.lake.session import start_session
 from crashlake.simulate.layouts import simulate
 from crashlake.study import Study
-from tests.benchmarks.harness import peak_memory, report, timed
+from tests.benchmarks.harness import report, timed
 from tests.benchmarks.plain_copy import bare_copy, typed_copy
+from tests.conftest import ROOT
+from tests.deployment.processes import SPARK_BIN, running
 
 WARM_UP_SIZE = 20_000
+SOURCES = [{"format": "fmcsa_sms", "files": "*.csv"}]
 
 
 def ingest(spark, folder, warehouse):
-    sources = [{"format": "fmcsa_sms", "files": "*.csv"}]
-    return run_study(Study(data=str(folder), warehouse=str(warehouse), sources=sources), spark=spark)
+    return run_study(Study(data=str(folder), warehouse=str(warehouse), sources=SOURCES), spark=spark)
 
 
 def summary(inspections, violations, key, carrier, date):
@@ -37,69 +35,71 @@ def summary(inspections, violations, key, carrier, date):
     ]
 
 
-def measure(data, size, with_peers):
+def compare_times(data, size):
     spark = start_session()
+    for rows in (WARM_UP_SIZE, size // 10, size):
+        simulate("fmcsa", data / str(rows), rows, seed=3)
     with tempfile.TemporaryDirectory() as out:
         ingest(spark, data / str(WARM_UP_SIZE), f"{out}/warm")
-        with peak_memory() as memory:
-            results, seconds = timed(lambda: ingest(spark, data / str(size), f"{out}/ours"))
-        java = next(child for child in psutil.Process().children() if "java" in child.name())
-        figures = {
-            "seconds": seconds,
-            "all_gb": memory.gb,
-            "driver_gb": (psutil.Process().memory_info().rss + java.memory_info().rss) / 1e9,
-            "python_gb": psutil.Process().memory_info().rss / 1e9,
-        }
-        if with_peers:
-            typed_copy(spark, data / str(WARM_UP_SIZE), f"{out}/warm-typed")
-            figures["typed"] = timed(lambda: typed_copy(spark, data / str(size), f"{out}/typed"))[1]
-            figures["bare"] = timed(lambda: bare_copy(spark, data / str(size), f"{out}/bare"))[1]
-            theirs = [
-                spark.read.format("delta").load(f"{out}/typed/{kind}") for kind in ("Inspection", "Violation")
-            ]
-            ours = [results.read(table) for table in ("inspections", "violations")]
-            figures["answers"] = [
-                summary(*theirs, "Unique_ID", "DOT_Number", "Insp_Date"),
-                summary(*ours, "inspection_id", "dot_number", "inspection_date"),
-            ]
-    print(json.dumps(figures))
+        typed_copy(spark, data / str(WARM_UP_SIZE), f"{out}/warm-typed")
+        tenth_seconds = timed(lambda: ingest(spark, data / str(size // 10), f"{out}/tenth"))[1]
+        results, our_seconds = timed(lambda: ingest(spark, data / str(size), f"{out}/ours"))
+        peer_seconds = timed(lambda: typed_copy(spark, data / str(size), f"{out}/typed"))[1]
+        bare_seconds = timed(lambda: bare_copy(spark, data / str(size), f"{out}/bare"))[1]
+        theirs = [
+            spark.read.format("delta").load(f"{out}/typed/{kind}") for kind in ("Inspection", "Violation")
+        ]
+        ours = [results.read(table) for table in ("inspections", "violations")]
+        expected = summary(*theirs, "Unique_ID", "DOT_Number", "Insp_Date")
+        agrees = summary(*ours, "inspection_id", "dot_number", "inspection_date") == expected
+    spark.stop()
+    return {
+        "peer_seconds": peer_seconds,
+        "our_seconds": our_seconds,
+        "agrees": agrees,
+        "ratio_to_bare_copy": bare_seconds / our_seconds,
+        "time_growth_for_10x_rows": our_seconds / tenth_seconds,
+    }
 
 
-def in_new_process(*arguments):
-    command = [sys.executable, "-m", __spec__.name, *map(str, arguments)]
-    # A fixed heap, because Java grows into whatever it is allowed whether or not it needs to.
-    environment = {**os.environ, "SPARK_DRIVER_MEMORY": "2g", "SPARK_SUBMIT_OPTS": "-Xms2g"}
-    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+def driver_peak_gb(folder):
+    """The driver's Java and Python together, with the executor in a process of its own."""
+    with tempfile.TemporaryDirectory() as out:
+        study = Path(out, "study.yml")
+        study.write_text(
+            json.dumps({"data": str(folder), "warehouse": f"{out}/warehouse", "sources": SOURCES})
+        )
+        submit = (
+            SPARK_BIN / "spark-submit",
+            "--master",
+            "local-cluster[1,2,3072]",
+            "--executor-memory",
+            "3g",
+        )
+        settings = ("--conf", "spark.sql.shuffle.partitions=16", "--driver-memory", "1g")
+        with running(
+            *submit, *settings, ROOT / "jobs/ingest.py", study, log=Path(out, "log"), JAVA_TOOL_OPTIONS=""
+        ) as run:
+            java, peak = psutil.Process(run.pid), 0
+            while run.poll() is None:
+                with suppress(psutil.Error):
+                    driver = [java, *(child for child in java.children() if "python" in child.name())]
+                    peak = max(peak, sum(process.memory_info().rss for process in driver))
+                time.sleep(0.2)
+            assert run.returncode == 0, Path(out, "log").read_text()[-3000:]
+    return peak / 1e9
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=5_000_000, help="inspections")
     parser.add_argument("--data", type=Path, help="keep the simulated files here between runs")
-    parser.add_argument("--step", choices=["simulate", "ours", "all"], help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.step == "simulate":
-        for size in (WARM_UP_SIZE, options.size // 10, options.size):
-            simulate("fmcsa", options.data / str(size), size, seed=3)
-        return
-    if options.step:
-        measure(options.data, options.size, with_peers=options.step == "all")
-        return
     with tempfile.TemporaryDirectory() as scratch:
-        data = ("--data", options.data or scratch)
-        in_new_process(*data, "--size", options.size, "--step", "simulate")
-        tenth = json.loads(in_new_process(*data, "--size", options.size // 10, "--step", "ours"))
-        full = json.loads(in_new_process(*data, "--size", options.size, "--step", "all"))
-    report(
-        "ingest",
-        peer_seconds=full["typed"],
-        our_seconds=full["seconds"],
-        agrees=full["answers"][0] == full["answers"][1],
-        answers=full["answers"],
-        ratio_to_bare_copy=full["bare"] / full["seconds"],
-        time_growth_for_10x_rows=full["seconds"] / tenth["seconds"],
-        **{name: [tenth[name], full[name]] for name in ("driver_gb", "python_gb", "all_gb")},
-    )
+        data = options.data or Path(scratch)
+        figures = compare_times(data, options.size)
+        driver_gb = [driver_peak_gb(data / str(rows)) for rows in (options.size // 10, options.size)]
+    report("ingest", **figures, driver_gb_at_a_tenth_and_in_full=driver_gb)
 
 
 if __name__ == "__main__":

@@ -69,6 +69,7 @@ def refresh(run_study, folder):
     return lambda **options: run_study(folder / "study.yml", warehouse=folder / "warehouse", **options)
 
 
+@pytest.mark.slow
 def test_new_records_are_appended_even_over_a_killed_runs_rows(spark, run_study, refresh, folder):
     first = refresh()
     first.read("crashes").limit(2).write.format("delta").mode("append").save(

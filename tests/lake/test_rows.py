@@ -11,8 +11,8 @@ from crashlake.lake.settings import Rows
 def read(spark):
     crashes = spark.sql("SELECT * FROM VALUES ('a', 2, 'dry'), ('b', 0, 'wet') AS t(crash_id, hurt, surface)")
     vehicles = spark.sql(
-        "SELECT * FROM VALUES ('a', 1, 'car'), ('a', 3, 'truck'), ('a', 2, 'truck'), ('b', 1, 'truck'), ('c', 1, 'car') "
-        "AS t(crash_id, vehicle_number, body)"
+        "SELECT * FROM VALUES ('a', 1, 'car'), ('a', 3, 'truck'), ('a', 2, 'truck'), ('b', 1, 'truck'), "
+        "('c', 1, 'car') AS t(crash_id, vehicle_number, body)"
     )
     return {
         "crashes": mark_only(mark_only(crashes, Mark.KEY, ["crash_id"]), Mark.OUTCOME, ["hurt"]),

@@ -82,9 +82,9 @@ def test_executors_give_the_same_sums_as_the_driver(spark, monkeypatch):
     ("changes", "message"),
     [
         ({"features": ["sped"]}, "Did you mean 'speed'"),
-        ({"features": ["speed", "severity"]}, "defines the outcome"),
-        ({"rows": {"table": "t", "derive": {"age": "length(severity)"}}}, "'age' defines the outcome"),
-        ({"outcome": "severity"}, "not a true-or-false"),
+        ({"features": ["speed", "severity"]}, "shares its source"),
+        ({"rows": {"table": "t", "derive": {"age": "length(severity)"}}}, "'age' shares its source"),
+        ({"outcome": "severity"}, "must be true or false"),
         ({"outcome": "severity = 'K'"}, "0 severe and 590 other"),
         ({"bins": {"light": 1}}, "not a continuous feature"),
         ({"weight": "light"}, "does not hold numbers"),

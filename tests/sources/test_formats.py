@@ -88,7 +88,8 @@ def test_fars_and_mcmis_on_spark(run_study, tmp_path):
     files = {
         "mcmis/rows.csv": "CHANGE_DATE,INSPECTION_ID,DOT_NUMBER,INSP_DATE,INSP_LEVEL_ID\n"
         "20241101 0900,82,0295017,20241014,1\n20241016 2140,82,0295017,20241014,2\n",
-        "mcmis/rows (1).csv": "CHANGE_DATE,INSPECTION_ID,INSP_VIOLATION_ID,PART_NO,PART_NO_SECTION,OUT_OF_SERVICE_INDICATOR\n"
+        "mcmis/rows (1).csv": "CHANGE_DATE,INSPECTION_ID,INSP_VIOLATION_ID,"
+        "PART_NO,PART_NO_SECTION,OUT_OF_SERVICE_INDICATOR\n"
         "20241016 2140,82,1,393,9A-LTSI,Z\n20241016 2140,82,2,393,9A-LTSI,N\n",
     }
     for year, latitude in ((2020, "77.77770000"), (2021, "38.1")):

@@ -31,7 +31,8 @@ sources:
 """
 OLD = {
     "crashes.csv": "Case,Day,Worst,Hurt,Driver\n"
-    "01,2020-03-01,2,1,Ann Lee\n02,2020-04-01,7,0,Bo Ray\n03,someday,5,0,Cy Fox\n\n,2020-05-01,5,0,Di Poe\n04,2020-06-01,9,0,Ed Orr\n",
+    "01,2020-03-01,2,1,Ann Lee\n02,2020-04-01,7,0,Bo Ray\n03,someday,5,0,Cy Fox\n"
+    "\n,2020-05-01,5,0,Di Poe\n04,2020-06-01,9,0,Ed Orr\n",
     "factors.csv": "Case,Factor\n01,speed\n01,fatigue\n02,speed\n02,drink\n99,speed\n",
 }
 NEW = {
@@ -117,6 +118,13 @@ def test_delta_rs_reads_every_table_and_none_holds_a_name(results):
         stored = DeltaTable(f"{results.warehouse.location}/{table}").to_pyarrow_table()
         assert stored.num_rows > 0
         assert not any(name in str(stored.to_pylist()) for name in ("Ann Lee", "Cy Fox", "Di Poe"))
+
+
+def test_rows_are_not_lost_when_a_downloads_files_differ_in_age(run_study, tmp_path):
+    write(tmp_path / "download_a", NEW, 1.5e9)
+    write(tmp_path / "download_b", OLD, 1e9)
+    os.utime(tmp_path / "download_b" / "factors.csv", (2e9, 2e9))
+    assert ("01", False) in rows(run_study(STUDY, tmp_path), "crashes", "crash_id", "is_speeding")
 
 
 def test_too_many_rejects_leave_the_old_tables_standing(run_study, data, results):

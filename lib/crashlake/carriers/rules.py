@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from crashlake.carriers.settings import CodeRule, Thresholds
 from crashlake.lake.settings import Settings
+from crashlake.lake.yaml_file import parse_yaml
 
 
 class BasicRules(Settings):
@@ -49,7 +49,7 @@ class SmsRules(Settings):
 @cache
 def sms_rules() -> SmsRules:
     text = files("crashlake.carriers").joinpath("sms_rules.yml").read_text(encoding="utf-8")
-    return SmsRules(**yaml.safe_load(text))
+    return SmsRules(**parse_yaml(text, "sms_rules.yml"))
 
 
 def months_before(day: date, months: int) -> date:

@@ -10,15 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import BooleanType
 
 from crashlake.clusters.settings import ClusterSettings
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import columns_used, expression, key_fraction, require_columns
+from crashlake.lake.frames import key_fraction, require_columns
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.encoding import distinct
-from crashlake.learning.features import check_features
+from crashlake.learning.features import check_features, outcome_column
 from crashlake.learning.splits import split_column
 from crashlake.learning.weights import WEIGHT, weight_column
 
@@ -48,10 +47,7 @@ def select_cases(rows: DataFrame, settings: ClusterSettings, place: str) -> Data
         raise CrashlakeError(f"{place}.rows: the table has no key. Name one with one_per.")
     group = settings.split_by or ([CRASH_ID] if CRASH_ID in rows.columns else keys)
     require_columns(rows, group, f"{place}.split_by")
-    outcome = expression(rows, settings.outcome, f"{place}.outcome")
-    if not isinstance(rows.select(outcome).schema[0].dataType, BooleanType):
-        raise CrashlakeError(f"{place}.outcome: `{settings.outcome}` must be true or false.")
-    _refuse_leaks(rows, settings, place)
+    outcome = outcome_column(rows, settings.outcome, settings.rows, settings.features, place)
     validation = settings.validation_share * (1 - settings.test_share)
     # A row whose group is unknown is a group of its own.
     has_group = F.coalesce(*(F.col(quoted(name)).cast("string") for name in group)).isNotNull()
@@ -99,19 +95,3 @@ def labelled(table: pa.Table, *splits: str) -> NDArray[np.bool_]:
     """Which rows are in one of `splits`, and have an outcome and some weight."""
     is_usable = table[OUTCOME].is_valid().to_numpy() & (table[WEIGHT].to_numpy() > 0)
     return np.asarray(in_split(table, *splits) & is_usable)
-
-
-def _refuse_leaks(rows: DataFrame, settings: ClusterSettings, place: str) -> None:
-    """Refuse a feature that the outcome is computed from, also through derived columns."""
-    sources = set(columns_used(settings.outcome, rows.columns))
-    for name, sql in reversed(settings.rows.derive.items()):
-        if name in sources:
-            sources.update(columns_used(sql, rows.columns))
-    for name, sql in settings.rows.derive.items():
-        if sources.intersection(columns_used(sql, rows.columns)):
-            sources.add(name)
-    for name in sources.intersection(settings.features):
-        raise CrashlakeError(
-            f"{place}.features: '{name}' shares its source with the outcome, and so gives it away. "
-            "Remove it from the features."
-        )

@@ -6,21 +6,17 @@ Categories are compared, never expanded, so a column of thousands of levels cost
 of two.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from crashlake.learning.compiling import compiled
 from crashlake.learning.encoding import MISSING, Floats
 
 BLOCK = 512
 # Differences this small come from the order of additions. Ties go to the lower number.
 TIE = 1e-9
-
-# From a zip, numba could cache only in a home folder, which executors may not have.
-compiled = njit(cache=Path(__file__).is_file(), nogil=True)
 
 Codes = NDArray[np.int16]
 Indices = NDArray[np.int64]

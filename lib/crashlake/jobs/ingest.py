@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any, cast
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -36,12 +37,11 @@ def run(job: _Job) -> None:
     plan, earlier = _plan(job), _earlier(job)
     kept: list[Part] = []
     increments: list[Ingestion] = []
-    for group in (
-        related_groups(plan) if job.last_run and earlier and not earlier.has_lost_a_table(plan) else ()
-    ):
-        if (increment := _increment(job, plan, group, earlier)) is not None:
-            kept += group
-            increments.append(increment)
+    if job.last_run and earlier and not earlier.has_lost_a_table(plan):
+        for group in related_groups(plan):
+            if increment := _increment(job, plan, group, earlier):
+                kept += group
+                increments.append(increment)
     reloaded = Ingestion(job.spark, plan.only([part for part in plan.parts if part not in kept]))
     reloaded.account(job.progress)
 
@@ -105,7 +105,7 @@ def _account(
     files += [{"source_file": file.name} for file in plan.skipped]
     quality = [row for tally in tallies for row in tally.quality()]
     for rows, old in ((files, earlier.source_files), (quality, earlier.data_quality)) if earlier else ():
-        rows += old[old["source_table"].isin(kept_labels)].to_dict("records")
+        rows += cast(list[dict[str, Any]], old[old["source_table"].isin(kept_labels)].to_dict("records"))
     columns = [column.name for column in DATA_QUALITY.columns]
     return pd.DataFrame(files), added_up(pd.DataFrame(quality, columns=columns))
 

@@ -43,7 +43,7 @@ def run_study(
     study: Study, jobs: Sequence[str] = (), *, spark: SparkSession | None = None, force: bool = False
 ) -> Results:
     """Run a study's jobs, or only `jobs`, and return its tables. Raises the first job's error, if any."""
-    spark = spark or start_session(_packages(study, jobs))
+    spark = spark or _session(study, jobs)
     for outcome in list(run_jobs(study, jobs, spark=spark, force=force)):
         if outcome.error:
             raise outcome.error
@@ -64,7 +64,7 @@ def run_jobs(
     for step in steps:
         step.outside_inputs  # noqa: B018  (a pattern that matches no file fails before Spark starts)
     progress("spark", "starting")
-    warehouse = Warehouse(spark or start_session(_packages(study, jobs)), study.warehouse, study.keep_days)
+    warehouse = Warehouse(spark or _session(study, jobs), study.warehouse, study.keep_days)
     with nullcontext() if dry_run else warehouse.writing():
         results = Results(warehouse)
         progress("study", "checking columns and expressions")
@@ -81,8 +81,9 @@ def run_jobs(
             keep_up(results.log, attempt.run_id)
 
 
-def _packages(study: Study, jobs: Sequence[str]) -> list[str]:
-    return [package for _, settings in study.sections(jobs) for package in settings.spark_packages()]
+def _session(study: Study, jobs: Sequence[str]) -> SparkSession:
+    packages = [package for _, settings in study.sections(jobs) for package in settings.spark_packages()]
+    return start_session(packages, is_small=study.ingest.is_small())
 
 
 class _Attempt:

@@ -69,7 +69,7 @@ def describe_runs(results: Results) -> Iterator[RenderableType]:
     for job, run in {run.job: run for run in results.log.history}.items():
         yield _headline(job, run.status, f"run {run.run_id}, {run.duration_s:.0f} s")
         yield from (f"  {message}" for message in run.messages)
-        if published := results.log.published.get(job):
+        if (published := results.log.published.get(job)) and published.row_counts:
             tables = ", ".join(f"{name} ({rows:,})" for name, rows in sorted(published.row_counts.items()))
             yield f"  Tables{'' if published is run else f' of run {published.run_id}'}: {tables}"
 
@@ -87,12 +87,16 @@ def describe_rows(frame: DataFrame, limit: int, width: int) -> RenderableType:
             used = 0
         bands[-1].append(name)
         used += needed
-    tables = []
-    for names in bands:
-        tables.append(Table(*map(Text, names), box=box.SIMPLE_HEAD, pad_edge=False))  # type: ignore[arg-type]
-        for cells in zip(*(columns[name] for name in names), strict=True):  # type: ignore[assignment]
-            tables[-1].add_row(*map(Text, cells))
-    return Group(*tables)
+    return Group(*(_table({name: columns[name] for name in names}) for names in bands))
+
+
+def _table(columns: dict[str, list[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in columns:
+        table.add_column(Text(name))
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, cells))
+    return table
 
 
 def _cell(value: Any) -> str:

@@ -69,7 +69,7 @@ class RunLog:
 
     def appends_since(self, table: str, version: int) -> list[list[str]] | None:
         """The source files of each append that led from `version` to today's table; None if it was rewritten."""
-        appends = []
+        appends: list[list[str]] = []
         for run in reversed(self._changes(table)):
             if run.output_versions[table] == version:
                 return appends

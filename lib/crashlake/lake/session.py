@@ -27,11 +27,16 @@ _DEFAULTS = {
     # Otherwise PySpark walks the stack and calls Java several times for every column operation.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+# On small data, Java's optimising compiler takes more processor time than its code saves.
+_QUICK_COMPILER_ONLY = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def start_session(packages: Sequence[str] = ()) -> SparkSession:
-    """The running session, one through Spark Connect or spark-submit, or else a local one."""
+def start_session(packages: Sequence[str] = (), *, is_small: bool = False) -> SparkSession:
+    """The running session, one through Spark Connect or spark-submit, or else a local one.
+
+    `is_small` tunes a new local session for tables of up to about a million rows.
+    """
     # Failures reach the user as exceptions; PySpark would also log each of them as JSON.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
@@ -42,7 +47,7 @@ def start_session(packages: Sequence[str] = ()) -> SparkSession:
         return _connected_session()
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _submitted_session(packages)
-    return _local_session(packages)
+    return _local_session(packages, is_small)
 
 
 def _connected_session() -> SparkSession:
@@ -62,7 +67,7 @@ def _one_machine_defaults() -> dict[str, str]:
     }
 
 
-def _local_session(packages: Sequence[str]) -> SparkSession:
+def _local_session(packages: Sequence[str], is_small: bool) -> SparkSession:
     require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -75,7 +80,7 @@ def _local_session(packages: Sequence[str]) -> SparkSession:
         "spark.driver.extraClassPath": os.pathsep.join(map(str, class_path)),
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY") or _heap_size(),
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": f"-XX:+UseParallelGC {_QUICK_COMPILER_ONLY if is_small else ''}",
     }
     log = cache_folder() / "spark.log"
     with _output_to(log):

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import BooleanType, NumericType, StringType
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import require_columns
+from crashlake.lake.frames import columns_used, expression, require_columns
 from crashlake.lake.marks import Mark, marked
+from crashlake.lake.settings import Rows
+from crashlake.lake.table import quoted
 
 REFUSALS = {
     Mark.OUTCOME: "gives away the outcome, so a model that uses it explains nothing",
@@ -41,3 +43,24 @@ def categorical_features(frame: DataFrame, features: Sequence[str], codes: Colle
     return [
         name for name in features if name in codes or not isinstance(frame.schema[name].dataType, NumericType)
     ]
+
+
+def outcome_column(frame: DataFrame, sql: str, rows: Rows, features: Sequence[str], place: str) -> Column:
+    """A yes-or-no outcome. No feature may share a source with it, directly or through `rows.derive`."""
+
+    def sources(of: str) -> set[str]:
+        names = set(columns_used(of, frame.columns))
+        for name, definition in reversed(rows.derive.items()):
+            names |= set(columns_used(definition, frame.columns) if name in names else ())
+        return names
+
+    outcome = expression(frame, sql, f"{place}.outcome")
+    if frame.select(outcome).schema[0].dataType != BooleanType():
+        raise CrashlakeError(f"{place}.outcome: `{sql}` must be true or false.")
+    for name in features:
+        if sources(sql) & sources(quoted(name)):
+            raise CrashlakeError(
+                f"{place}.features: '{name}' shares its source with the outcome, and so gives it away. "
+                "Remove it from the features."
+            )
+    return outcome

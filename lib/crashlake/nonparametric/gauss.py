@@ -5,15 +5,10 @@
 spread onto evenly spaced nodes and gathered back. Positions are in bandwidths.
 """
 
-from pathlib import Path
-
 import numpy as np
-from numba import njit
 
+from crashlake.learning.compiling import compiled
 from crashlake.nonparametric.features import Array
-
-# From a zip, numba could cache only in a home folder, which executors may not have.
-_IS_CACHED = Path(__file__).is_file()
 
 SPACING = 0.4
 NORMALISER = SPACING * np.sqrt(2 / np.pi)
@@ -42,7 +37,7 @@ def _sums(targets: Array, own: Array, sources: Array, weights: Array, reach: flo
     return sums.T, slopes.T
 
 
-@njit(cache=_IS_CACHED, nogil=True)
+@compiled
 def _fill_window(position: float, bell: Array, window: Array) -> int:
     """Writes `exp(-(node - position)^2)` for the nodes around the nearest, which it returns."""
     nearest = int(np.floor(position / SPACING + 0.5))
@@ -59,7 +54,7 @@ def _fill_window(position: float, bell: Array, window: Array) -> int:
     return nearest
 
 
-@njit(cache=_IS_CACHED, nogil=True)
+@compiled
 def _spread(positions: Array, weights: Array, bell: Array) -> Array:
     """Node totals, with a window's width of margin so that any target in reach has its nodes."""
     width = len(bell)
@@ -74,7 +69,7 @@ def _spread(positions: Array, weights: Array, bell: Array) -> Array:
     return nodes
 
 
-@njit(cache=_IS_CACHED, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _gather(positions: Array, own: Array, nodes: Array, bell: Array) -> tuple[Array, Array]:
     width = len(bell)
     sums, slopes = np.zeros(own.shape), np.zeros(own.shape)

@@ -3,13 +3,12 @@
 import pandas as pd
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
-from pyspark.sql.types import BooleanType
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import columns_used, expression, key_fraction, to_arrow
+from crashlake.lake.frames import key_fraction, to_arrow
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
-from crashlake.learning.features import categorical_features, check_features
+from crashlake.learning.features import categorical_features, check_features, outcome_column
 from crashlake.learning.weights import weight_column
 from crashlake.nonparametric.distributed import binned
 from crashlake.nonparametric.evaluation import TEST_FOLD
@@ -22,9 +21,7 @@ LARGEST_TEST_SHARE = 1 / 3  # of the rarer class
 def label_rows(rows: DataFrame, settings: KernelSettings, place: str) -> DataFrame:
     """The key and the features, with `_is_severe`, `_weight`, and hashes `_fraction` and `_crash`."""
     _check_columns(rows, settings, place)
-    outcome = expression(rows, settings.outcome, f"{place}.outcome")
-    if rows.select(outcome).schema[0].dataType != BooleanType():
-        raise CrashlakeError(f"{place}.outcome: `{settings.outcome}` is not a true-or-false condition.")
+    outcome = outcome_column(rows, settings.outcome, settings.rows, settings.features, place)
     key = marked(rows, Mark.KEY)
     identity = key or rows.columns
     group = ["crash_id"] if "crash_id" in rows.columns else identity
@@ -93,22 +90,9 @@ def _rarer_class_rows(labelled: DataFrame, place: str) -> int:
 
 def _check_columns(rows: DataFrame, settings: KernelSettings, place: str) -> None:
     check_features(rows, settings.features, f"{place}.features")
-    outcome_sources = _sources(settings.outcome, rows, settings)
     for name in settings.features:
         if name in ("split", "is_severe"):
             raise CrashlakeError(f"{place}.features: the predictions need the name '{name}'. Derive a copy.")
-        if outcome_sources & _sources(quoted(name), rows, settings):
-            raise CrashlakeError(
-                f"{place}.features: '{name}' defines the outcome, or shares its source. Remove it."
-            )
     discrete = categorical_features(rows, settings.features, [*settings.unordered, *settings.ordered])
     for name in settings.bins.keys() & discrete:
         raise CrashlakeError(f"{place}.bins: '{name}' is not a continuous feature.")
-
-
-def _sources(sql: str, rows: DataFrame, settings: KernelSettings) -> set[str]:
-    """The columns that an expression reads, directly or through derived columns."""
-    names = set(columns_used(sql, rows.columns))
-    for name, definition in reversed(settings.rows.derive.items()):
-        names |= set(columns_used(definition, rows.columns) if name in names else ())
-    return names

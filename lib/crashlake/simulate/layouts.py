@@ -9,6 +9,7 @@ from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.session import start_session
 from crashlake.sources.files import SIMULATION_NOTE
 
+_SMALL_SIZE = 100_000
 DEMO_SIZES = {"kentucky": 8_000, "crss": 12_000, "fmcsa": 40_000}
 
 
@@ -30,7 +31,8 @@ def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         unfinished = Path(scratch, layout)
         unfinished.mkdir()
-        import_module(f"crashlake.simulate.{layout}").write(start_session(), unfinished.resolve(), size, seed)
+        spark = start_session(is_small=size <= _SMALL_SIZE)
+        import_module(f"crashlake.simulate.{layout}").write(spark, unfinished.resolve(), size, seed)
         (unfinished / SIMULATION_NOTE).write_text(label)
         folder.mkdir(exist_ok=True)
         for entry in unfinished.iterdir():

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from fsspec.core import url_to_fs
 
@@ -21,6 +21,7 @@ from crashlake.lake.errors import CrashlakeError, without_secrets
 MOST_EXPANSION = 300
 """Agency files compress up to 30 to 1. Anything may expand to `_SMALL_BYTES`."""
 _SMALL_BYTES = 100 << 20
+_USUAL_EXPANSION = 8
 _MOST_NESTING = 2
 SIMULATION_NOTE = "README-SIMULATED.txt"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -59,6 +60,12 @@ class SourceFile:
         return (self.members or [self.address])[-1].lower().endswith(".gz")
 
     @property
+    def text_size(self) -> int:
+        """Roughly what it would take as plain text."""
+        is_packed = self.is_gzip or self.suffix in (".zip", ".parquet", ".xlsx")
+        return self.size * (_USUAL_EXPANSION if is_packed else 1)
+
+    @property
     def is_seekable(self) -> bool:
         return not self.members and not self.is_gzip
 
@@ -90,7 +97,7 @@ class SourceFile:
                 stream = stack.enter_context(filesystem.open(path, "rb"))
                 for member in self.members:
                     stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(member))
-                yield stack.enter_context(gzip.open(stream)) if self.is_gzip else stream
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb")) if self.is_gzip else stream
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
             with filesystem.open(path, "rb") as raw:
                 refuse_non_data(self, raw.read(io.DEFAULT_BUFFER_SIZE))
@@ -164,7 +171,8 @@ def _walk(filesystem: Any, path: str, steps: list[str]) -> Iterator[str]:
 def _files_at(filesystem: Any, path: str) -> list[SourceFile]:
     """The file at `path`, or all under that folder. A Delta table counts as one file."""
     inside = filesystem.find(path, detail=True) if filesystem.isdir(path) else {path: filesystem.info(path)}
-    files, tables = [], {}
+    files: list[SourceFile] = []
+    tables: dict[str, SourceFile] = {}
     for inner, info in sorted(inside.items()):
         name, is_log, _ = inner.partition("/_delta_log/")
         file = SourceFile(

@@ -1,6 +1,6 @@
 """Read a part's files on the executors, and give every record a status: loaded, rejected or superseded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil
@@ -127,14 +127,14 @@ def _parsed(spark: SparkSession, mapping: TableMapping, pieces: list[Piece]) -> 
     ]
     if in_files := [piece for piece in pieces if piece.input.reader]:
 
-        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 for number in batch["id"].to_pylist():
                     yield from in_files[number].read()
 
-        # Small files share a task; a compressed file holds several times its size.
+        # Small files share a task.
         files = {piece.input.file for piece in in_files}
-        size = sum(file.size * (8 if file.is_gzip else 1) for file in files)
+        size = sum(file.text_size for file in files)
         tasks = min(len(in_files), ceil(4 * (size + 1) / delimited.PIECE_BYTES))
         frames.append(spark.range(len(in_files), numPartitions=tasks).mapInArrow(read, schema))
     return reduce(DataFrame.unionByName, frames)
@@ -148,8 +148,8 @@ def _parsed_table(spark: SparkSession, piece: Piece) -> DataFrame:
     return open_table(spark, piece.input.file).select(*columns, F.monotonically_increasing_id() + 1)
 
 
-def _table_reader(piece: Piece) -> Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
-    def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _table_reader(piece: Piece) -> Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
+    def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             raw = RawRows.numbered(batch.columns[:-1], 0, len(batch))
             yield piece.labelled(replace(raw, numbers=batch.columns[-1]))

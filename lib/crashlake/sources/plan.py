@@ -40,7 +40,7 @@ class Input:
     """None for a Delta or catalog table, which Spark reads."""
 
     def sample(self) -> RawRows | None:
-        return self.reader and self.reader.sample(self.binding.positions)
+        return self.reader.sample(self.binding.positions) if self.reader else None
 
 
 @dataclass(eq=False)
@@ -157,7 +157,7 @@ def _look_at(
     else:
         return None
     fit = Fit.of(file, header, mappings[0]) if is_certain else recognise(file, header, mappings)
-    return fit and _Look(header, reader, fit)
+    return _Look(header, reader, fit) if fit else None
 
 
 def _part(plan: Plan, name: str, mapping: TableMapping, source: Source) -> Part:

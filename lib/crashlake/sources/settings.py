@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from crashlake.lake.errors import nearest_name, unknown_name
+from crashlake.lake.errors import CrashlakeError, nearest_name, unknown_name
 from crashlake.lake.settings import JobSettings, Name, Settings, Texts
 from crashlake.lake.yaml_file import parse_yaml
 from crashlake.sources.defaults import completed
@@ -15,6 +15,7 @@ from crashlake.sources.files import SourceFile, are_simulated, matching_files
 from crashlake.sources.mapping import TableMapping, long_form
 from crashlake.sources.tables import DATA_TABLES
 
+_SMALL_BYTES = 150 << 20
 _FORMATS = files("crashlake.sources") / "formats"
 
 
@@ -113,6 +114,15 @@ class IngestSettings(JobSettings):
     def recorded(self) -> str:
         is_simulated = self.simulated or are_simulated(self._files())
         return JobSettings.recorded(self.model_copy(update={"simulated": is_simulated}))
+
+    def is_small(self) -> bool:
+        """False also where the size cannot be told."""
+        try:
+            files = self._files()
+        except CrashlakeError:
+            return False
+        is_sized = all(source.files for source in self.sources) and not any(file.is_table for file in files)
+        return is_sized and sum(file.text_size for file in files) < _SMALL_BYTES
 
     def _files(self) -> list[SourceFile]:
         return [file for source in self.sources for file in matching_files(self.data, source.files)]

@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import exp, log, sqrt
 
-import numba
 import numpy as np
 from scipy import sparse
+
+from crashlake.learning.compiling import compiled
 
 KNOTS = 48
 STEP = 0.25
@@ -29,7 +30,7 @@ _SETTLED = 0.02
 _ROWS_PER_TASK = 2_048
 _MAX_TASKS = 16
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_compiled = compiled(fastmath=True, error_model="numpy")
 
 
 def _spline_matrix() -> np.ndarray:

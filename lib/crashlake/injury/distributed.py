@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import ArrayType, FloatType, StructType
 from scipy.sparse import csr_matrix
 
@@ -36,14 +37,16 @@ class DistributedTrainer:
         is_sparse: bool,
     ) -> Booster:
         schema = StructType().add("features", VectorUDT() if is_sparse else ArrayType(FloatType()))
-        schema.add("label", "int").add("weight", "double").add("is_validation", "boolean")
+        schema.add("label", "integer").add("weight", "double").add("is_validation", "boolean")
 
         def build(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for table in chunks(batches):
                 matrix, labels = examples(table)
                 is_validation = np.repeat(np.asarray(table[FOLD]) == 0, len(labels) // len(table))
                 columns = [labels.astype(np.int32), np.take(class_weights, labels), is_validation]
-                yield pa.RecordBatch.from_arrays([_features(matrix), *map(pa.array, columns)], schema.names)
+                yield pa.record_batch(
+                    [_features(matrix), *map(pa.array, columns)], schema=to_arrow_schema(schema)
+                )
 
         rows = keep(self.frame.mapInArrow(build, schema))
         settings = settings.model_copy(update={"engine": self.engine})

@@ -108,7 +108,7 @@ def given(demo):
 @pages_with("python")
 def test_python_examples_run(page, given, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = dict(given)
+    names = given | {"pipeline_folder": str(tmp_path / "pipeline")}
     for block in blocks(page, "python"):
         exec(block, names)
-    assert set(names) > {*given, "__builtins__"}
+    assert set(names) > {*given, "pipeline_folder", "__builtins__"}

@@ -32,6 +32,10 @@ def check_features(frame: DataFrame, features: Sequence[str], place: str) -> Non
                 f"{place}: '{name}' is of type {kind.simpleString()}. "
                 "Derive a number, a text or a boolean from it."
             )
+        if isinstance(kind, StringType) and name.endswith("narrative"):
+            raise CrashlakeError(
+                f"{place}: '{name}' is free text, which would appear in the results. Remove it."
+            )
     for mark, reason in REFUSALS.items():
         for name in marked(frame, mark):
             if name in features:

@@ -5,6 +5,8 @@
 spread onto evenly spaced nodes and gathered back. Positions are in bandwidths.
 """
 
+from functools import partial
+
 import numpy as np
 
 from crashlake.learning.compiling import compiled
@@ -69,7 +71,7 @@ def _spread(positions: Array, weights: Array, bell: Array) -> Array:
     return nodes
 
 
-@compiled(fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc"})
 def _gather(positions: Array, own: Array, nodes: Array, bell: Array) -> tuple[Array, Array]:
     width = len(bell)
     sums, slopes = np.zeros(own.shape), np.zeros(own.shape)

@@ -9,6 +9,7 @@ normal beforehand, and each is integrated by quadrature centred on the carrier's
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from math import exp, log, sqrt
 
 import numpy as np
@@ -30,7 +31,7 @@ _SETTLED = 0.02
 _ROWS_PER_TASK = 2_048
 _MAX_TASKS = 16
 
-_compiled = compiled(fastmath=True, error_model="numpy")
+_compiled = partial(compiled, fastmath=True, error_model="numpy")
 
 
 def _spline_matrix() -> np.ndarray:

@@ -19,7 +19,8 @@ test-slow: .venv/installed
 
 # Maven Central has SynapseML for Spark 3.5 only.
 test-spark35: .venv-spark35/installed
-	PATH="$(CURDIR)/.venv-spark35/bin:$$PATH" .venv-spark35/bin/python -m pytest -m spark35
+	PATH="$(CURDIR)/.venv-spark35/bin:$$PATH" .venv-spark35/bin/python -m pytest -m spark35 tests/clusters/test_job.py \
+		tests/learning/test_boosters.py tests/deployment/test_spark35.py
 
 bench: .venv/installed
 	@test -n "$(CASE)" || { echo "Name a case, as in: make bench CASE=join"; exit 2; }
@@ -35,5 +36,6 @@ docs: .venv/installed
 
 .venv-spark35/installed: pyproject.toml setup.py constraints-spark35.txt
 	$(PYTHON) -m venv .venv-spark35
-	.venv-spark35/bin/pip install --quiet --constraint constraints-spark35.txt --editable '.[synapseml,test]' pyspark delta-spark
+	.venv-spark35/bin/pip install --quiet --constraint constraints-spark35.txt --editable '.[synapseml]' \
+		pyspark delta-spark pytest hypothesis shap
 	touch $@

@@ -97,7 +97,7 @@ def _incidents(crashes: pd.DataFrame, people: pd.DataFrame, rng: np.random.Gener
         HitandRun=_chance(crashes, 0.08, rng),
         DirAnalysisCode=crashes["manner"].map(_ANALYSES).mask(crashes["departed"], _RAN_OFF),
         MannerofCollision=crashes["manner"],
-        RdwyCharacter=shape + np.where(crashes["GRADEPER"] > 4, "GRADE", "LEVEL"),
+        RdwyCharacter=np.char.add(shape, np.where(crashes["GRADEPER"] > 4, "GRADE", "LEVEL")),
         LightCondition=np.where(crashes["is_dark"], lighting, "DAYLIGHT"),
         AcceptedDate=_date_text(crashes.assign(date=crashes["date"] + pd.Timedelta(days=3))),
         IsSecondaryCollision=_chance(crashes, 0.015, rng),

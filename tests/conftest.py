@@ -24,7 +24,6 @@ def spark():
     from crashlake.lake.session import start_session
     from crashlake.learning.settings import SYNAPSEML_PACKAGE
 
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", "3g")
     session = start_session(
         [SYNAPSEML_PACKAGE] if pyspark.__version__.startswith("3.") else [], is_small=True
     )

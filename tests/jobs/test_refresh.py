@@ -124,7 +124,7 @@ def test_old_results_outlive_keep_days_a_killed_write_and_upkeep(spark, refresh,
     upkeep.keep_up(results.log, "later")
 
     operations = {
-        table: DeltaTable(str(folder / "warehouse" / table)).history(1)[0]["operation"]
+        table: next(iter(DeltaTable(str(folder / "warehouse" / table)).history(1)))["operation"]
         for table in TABLES[:2]
     }
     assert operations == {"crashes": "WRITE", "vehicles": "VACUUM END"}

@@ -63,6 +63,8 @@ def _one_machine_defaults() -> dict[str, str]:
         # Lets Spark merge the small partitions of a kept result, as it does for any other.
         "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
         "spark.databricks.delta.snapshotPartitions": "1",
+        # VACUUM would otherwise list a table's files in 10,000 tasks.
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(os.cpu_count() or 1),
         "spark.ui.enabled": "false",
     }
 

@@ -139,7 +139,9 @@ def carrier(
     study: StudyFile,
     dot_number: str,
     warehouse: Where = None,
-    without: Annotated[list[str] | None, typer.Option(metavar="CODE", help="A disputed violation.")] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="A disputed violation, or CODE@YYYY-MM-DD.")
+    ] = None,
 ) -> None:
     """Explain a carrier's scores."""
     results = _results(study, warehouse)

@@ -130,3 +130,12 @@ def test_old_results_outlive_keep_days_a_killed_write_and_upkeep(spark, refresh,
     assert operations == {"crashes": "WRITE", "vehicles": "VACUUM END"}
     study = load_study(folder / "study.yml", warehouse=str(folder / "warehouse"))
     assert open_results(study, spark).read("crashes").select("crash_id").distinct().count() == 10
+
+
+@pytest.mark.slow
+def test_the_report_refuses_tables_of_two_runs(refresh, folder):
+    refresh()
+    deliver(folder, 2, range(10, 14))
+    refresh(jobs=["ingest"])
+    with pytest.raises(CrashlakeError, match="results of locate are older than crashes"):
+        refresh(jobs=["report"])

@@ -1,7 +1,7 @@
 """Errors that the user can act on. The command prints them without a traceback."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 _MOST_NAMES_LISTED = 25
@@ -39,3 +39,9 @@ def without_secrets(text: str) -> str:
     """`text` without the passwords and query strings of the addresses in it."""
     text = re.sub(r"(?<=://)[^/\s\":]+:[^\s\"@]+@", "", text)
     return re.sub(r"(://[^\s\"?]+)\?[^\s\"]*=[^\s\"]*", r"\1", text)
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """The first of `names`, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

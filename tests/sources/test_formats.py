@@ -80,7 +80,7 @@ def test_each_column_has_its_own_missing_codes(tmp_path):
     )
     assert pick(rows, *names, "_unlisted") == [
         ("truck tractor", None, "pedestrian", "other", "other", None, None),
-        (None, 98, None, None, None, 0, None),
+        (None, 98, None, None, None, None, None),
     ]
 
 

@@ -1,15 +1,19 @@
 """Mappings as people write them, and downloads with more in them than a format reads."""
 
 from decimal import Decimal
+from unittest import mock
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.yaml_file import parse_yaml
+from crashlake.sources import settings
 from crashlake.sources.plan import make_plan
 from crashlake.sources.settings import IngestSettings
+from crashlake.study import Study
 from tests.sources.reading import records
 
 
@@ -35,12 +39,40 @@ def read_column(folder, name, mapping, cells):
             ["1.926.619", "1\u00a0926\u00a0619", "NaN", "0017.0"],
             ["1926619", "1926619", None, "17"],
         ),
+        ("longitude", "{}", ["(83.5)", "83.5-", "8-3"], [-83.5, -83.5, "x is not a number"]),
         ("year", "{}", ["06", "99", "2021", "21021"], [2006, 1999, 2021, "x is not from 1900 to 2100"]),
         ("crash_date", "{missing: [0000-00-00]}", ["0000-00-00"], [None]),
     ],
 )
 def test_values(tmp_path, name, mapping, cells, expected):
     assert read_column(tmp_path, name, mapping, cells) == expected
+
+
+def test_files_are_listed_once_for_each_run_of_a_study(tmp_path):
+    source = {"files": "*.csv", "tables": {"crashes": {"columns": {"crash_id": "id"}}}}
+    study = Study.model_validate({"data": str(tmp_path), "sources": [source]})
+    for count in (1, 2):
+        (tmp_path / f"{count}.csv").write_text(f"id\n{count}\n")
+        with mock.patch.object(settings, "matching_files", wraps=settings.matching_files) as listing:
+            [(_, ingest)] = study.sections(["ingest"])
+            assert ingest.is_small()
+            assert "listings" not in ingest.recorded()
+            assert len(ingest.outside_inputs()) == len(make_plan(ingest).parts[0].inputs) == count
+        assert listing.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"), [(["3,66", "17.387"], [3.66, 17387]), ([3.66, 17.387], [3.66, 17.387])]
+)
+def test_a_workbook_may_hold_decimal_commas_as_text(tmp_path, cells, expected):
+    book = openpyxl.Workbook()
+    for row in [("id", "aadt"), *enumerate(cells)]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    rows = records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id", "aadt": None}}}})[
+        "crashes"
+    ]
+    assert [row["aadt"] for row in rows] == expected
 
 
 def test_bare_hours_are_not_taken_for_times(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import tempfile
 import zipfile
 from datetime import date, datetime, time
@@ -132,6 +133,8 @@ SAME = {
     "day first.csv": text(with_column("Date", ["02/01/2021", "30/12/2021", "01/06/1974"])),
     "serial dates.csv": text(with_column("Date", ["44198", "44560.44024", "27181"])),
     "fmcsa dates.csv": text(with_column("Date", ["02-JAN-21", "20211230 2140", "01-JUN-74"])),
+    "sas dates.csv": text(with_column("Date", ["02JAN2021", "30DEC2021:16:30:00", "01JUN1974"])),
+    "padded with nul.csv": text(with_column("Wet", ["True\0\0", "False\0", "\0"])),
     "excel times.csv": text(with_column("Time", ["45", "4:30:00 PM", "12:00 AM"])),
     "lost zeros.csv": text(
         with_column("Injury", ["1", "5.0", "9"], with_column("Route", ["2", "097AR", "90.0"]))
@@ -153,6 +156,7 @@ REFUSED = {
     "cut.csv": (text()[:-22], "cut off"),
     "cut in quotes.csv": (text().split("then")[0] + "then", "cut off"),
     "cut.csv.gz": (gzip.compress(text().encode())[:-20], "cut-off archive"),
+    "cut utf16.txt": (text().encode("utf-16")[:-1], "middle of a character"),
     "cut.zip": (zipped({"crashes.csv": text()})[:-30], "cut-off archive"),
     "cut.parquet": (parquet()[:-30], "cut off"),
     "unclosed.csv": (
@@ -226,12 +230,51 @@ def test_a_shift_that_a_trailing_comma_hides_is_rejected(tmp_path):
     assert [row["_reason"] for row in rows] == [None, "has more fields than the header", None]
 
 
-def test_a_reject_keeps_its_fields_but_not_its_narrative(tmp_path):
-    save(tmp_path, "crashes.csv", text(with_column("Milepost", ["near 12", "1", "2"])))
-    reject = records(tmp_path)["crashes"][0]
-    assert reject["_reason"] == "Milepost is not a number"
-    assert "near 12" in reject["_record"]
-    assert "post," not in reject["_record"]
+def test_a_reject_keeps_its_fields_where_the_file_holds_nothing_personal(tmp_path):
+    save(tmp_path, "crashes.csv", "id,milepoint\n1,near 12\n")
+    source = {"tables": {"crashes": {"columns": {"crash_id": "id", "milepoint": None}}}}
+    [reject] = records(tmp_path, source)["crashes"]
+    assert reject["_reason"] == "milepoint is not a number"
+    assert json.loads(reject["_record"]) == {"crash_id": "1", "milepoint": "near 12"}
+
+
+@pytest.mark.parametrize("private", [{}, {"driver": {"personal": True}}, {"driver": {"type": "narrative"}}])
+def test_a_shifted_row_shows_no_detail_in_any_column(tmp_path, private):
+    lines = [
+        "101,5,Bo Ray,K,Bath",
+        "102,Ann Lee,K,Bath,",
+        ",5,6,O,Ann Lee",
+        "Ann Lee,x,,,",
+        "103,5,6,Ann Lee,Bath",
+    ]
+    save(tmp_path, "crashes.csv", "\n".join(["id,lanes,driver,severity,town", *lines, ""]))
+    columns = {"crash_id": "id", "lanes": None, "severity": None, "town": None, **private}
+    rows = records(tmp_path, {"tables": {"crashes": {"columns": columns}}})["crashes"]
+    assert [row["_reason"] is None for row in rows] == [True, False, False, False, True]
+    assert "Lee" not in str([(row["_record"], row["_unlisted"]) for row in rows])
+    assert json.loads(rows[1]["_record"]) == {
+        "crash_id": "102",
+        "lanes": "xxx xxx",
+        "severity": "xxxx",
+        "town": None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("lines", "town"),
+    [
+        ("1,Elm,Bath\n2,Main,Lee,\n3,Oak,Bath\n", "Lee"),
+        ("1,Elm,Bath,\n2,Main,Lee\n3,Oak,Bath,\n", "Lee"),
+        # As a town may be empty, this could be the road "Main,Lee".
+        ("1,Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
+    ],
+)
+def test_a_lone_trailing_comma_is_passed_over_unless_it_could_hide_a_shift(tmp_path, lines, town):
+    save(tmp_path, "crashes.csv", "id,road,town\n" + lines)
+    row = records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id", "town": None}}}})[
+        "crashes"
+    ][1]
+    assert (row["town"], row["_reason"]) == (town, None if town else "has more fields than the header")
 
 
 @given(st.lists(st.text('ab ,"\né', max_size=12), min_size=40, max_size=150), st.integers(200, 900))

@@ -33,8 +33,8 @@ def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) ->
 
 
 def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) -> str:
-    if source.decimal_mark or delimiter is None:
-        return source.decimal_mark or "."
+    if source.decimal_mark:
+        return source.decimal_mark
     votes, ambiguous = {".": 0, ",": 0}, None
     for text in numbers:
         if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
@@ -43,6 +43,9 @@ def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) 
             votes["," if grouped[1] == "." else "."] += 1
         elif fraction := re.fullmatch(r"[-+]?[\d., ]*([.,])\d+", text):
             votes[fraction[1]] += 1
+    if delimiter is None:
+        # Cells that hold true numbers always arrive with a point, so one of them settles it.
+        return "," if votes[","] and not votes["."] else "."
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if ambiguous and (delimiter == ";" or (delimiter != "," and "," in ambiguous)):
@@ -57,4 +60,4 @@ def refuse_bare_hours(column: str, times: list[str]) -> None:
     """Read as times without their leading zeros, hours would all fall just after midnight."""
     are_hours = all(time.isdigit() and len(time) <= 2 and (int(time) <= 24 or time == "99") for time in times)
     if are_hours and len(times) >= _FEWEST_HOURS_TO_TELL:
-        raise CrashlakeError(f"holds hours, not times of day, for {column}. Give that column `type: int`.")
+        raise CrashlakeError(f"holds hours, not times of day, in {column}. Give that column `type: int`.")

@@ -43,16 +43,12 @@ class Layout:
 
 
 @contextmanager
-def _open(file: SourceFile) -> Iterator[tuple[IO[bytes], bool]]:
-    """The file's bytes, with UTF-16 made UTF-8, and whether that was needed."""
+def _open(file: SourceFile) -> Iterator[IO[bytes]]:
+    """The file as a stream that can be cut at its line breaks, which UTF-16 cannot."""
     with file.open() as stream:
-        encoding = EncodingDetector.strip_byte_order_mark(stream.read(4))[1] or ""
+        encoding = EncodingDetector.strip_byte_order_mark(stream.read(4))[1] or "utf-8"
         stream.seek(0)
-        is_wide = encoding.startswith("utf-16")
-        yield (
-            pa.transcoding_input_stream(pa.PythonFile(stream, "r"), "utf-16", "utf-8") if is_wide else stream,
-            is_wide,
-        )
+        yield pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
 
 
 def _decoded(block: bytes) -> str:
@@ -61,15 +57,15 @@ def _decoded(block: bytes) -> str:
 
 def find_layout(file: SourceFile, wanted: Collection[str]) -> Layout:
     """The header is the early row that holds the most `wanted` names, or failing that the most words."""
-    with _open(file) as (stream, is_wide):
-        head = stream.read(_HEAD_BYTES)
+    with _open(file) as stream:
+        head, is_splittable = stream.read(_HEAD_BYTES), file.is_seekable and stream.seekable()
     refuse_non_data(file, head)
-    if b"\0" in head[:1024]:
+    if re.match(rb"[^\r\n]*\0", head):
         raise file.error("is not text. If it is a workbook or an archive, give it its proper ending.")
     lines = head.splitlines(keepends=True)[: -1 if len(head) == _HEAD_BYTES else None][:1000]
     if not lines:
         raise file.error(f"has no line break in its first {_HEAD_BYTES >> 10} kB.")
-    texts = [_decoded(line) if not line.isascii() else line.decode() for line in lines]
+    texts = io.StringIO(_decoded(b"".join(lines)), newline="").readlines()
     candidates = []
     for delimiter in ",;\t|":
         reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != "\t")
@@ -80,10 +76,10 @@ def find_layout(file: SourceFile, wanted: Collection[str]) -> Layout:
     if not candidates:
         raise file.error("has an unclosed quote in its first row.")
     _, delimiter, row, number, header_lines = max(candidates, key=lambda candidate: candidate[0])
-    header = tuple(name.strip().lstrip("\ufeff") for name in row)
+    header = tuple(name.strip() for name in row)
     width = _width(header, _leniently(csv.reader(texts[header_lines:], delimiter=delimiter)))
     data_start = sum(map(len, lines[:header_lines]))
-    return Layout(header, delimiter, width, number, data_start, file.is_seekable and not is_wide)
+    return Layout(header, delimiter, width, number, data_start, is_splittable)
 
 
 def _leniently(rows: Iterator[list[str]]) -> Iterator[list[str]]:
@@ -140,7 +136,8 @@ def read_range(
             block = _decoded(block).encode()
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if block := block.rstrip(b"\x1a"):
+        # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.
+        if block := block.replace(b"\0", b"").rstrip(b"\x1a"):
             rows = _parse(file, block, layout, positions, rows_before, is_last and end is None)
             rows_before += len(rows.numbers)
             yield rows
@@ -149,7 +146,7 @@ def read_range(
 def _blocks(
     file: SourceFile, layout: Layout, start: int, end: int | None, block_bytes: int
 ) -> Iterator[tuple[bytes, bool]]:
-    with _open(file) as (stream, _):
+    with _open(file) as stream:
         if layout.is_splittable:
             stream.seek(start)
         else:
@@ -185,7 +182,8 @@ def _parse(
         misfits[row.number] = row.text
         return "skip"
 
-    unnamed = range(_named_width(layout.header), layout.width)
+    named = _named_width(layout.header)
+    unnamed = range(named, layout.width)
     table = pyarrow.csv.read_csv(
         pa.py_buffer(block),
         # On one thread and in one block, Arrow knows the numbers of the rows that it skips.
@@ -199,7 +197,7 @@ def _parse(
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
-            include_columns=list(map(str, [*positions, *unnamed])),
+            include_columns=list(map(str, {*positions, max(named - 1, 0), *unnamed})),
             column_types=dict.fromkeys(map(str, range(layout.width)), pa.string()),
         ),
     )
@@ -210,19 +208,29 @@ def _parse(
     if count != block.count(b"\n") + is_unfinished or last_line.count(b'"') % 2:
         _refuse_unclosed_quote(file, block, layout, ends_file and is_unfinished)
 
-    rows = RawRows.numbered(table.columns[: len(positions)], rows_before, count, skipped=list(misfits))
-    for column in table.columns[len(positions) :]:
-        rows = rows.faulted(
-            pc.not_equal(pc.utf8_trim_whitespace(column), ""), "has more fields than the header"
-        )
+    columns = [table[str(position)] for position in positions]
+    rows = RawRows.numbered(columns, rows_before, count, skipped=list(misfits))
+    for position in unnamed:
+        rows = rows.faulted(_is_filled(table[str(position)]), "has more fields than the header")
     mended = {number: _mend(text, layout) for number, text in misfits.items()}
     # A short last line with no line break is a cut record, unless it is a footer of words.
     last = mended.get(count, [])
     if ends_file and is_unfinished and 0 < len(last) < layout.width and (last[1:] or last[0].isdigit()):
         raise file.error("ends in the middle of a record, so it was probably cut off. Download it again.")
+    # A stray delimiter pushes the last field out of the row, and if that was empty it looks like a
+    # trailing delimiter. So only where the last field is never empty can the two be told apart.
+    if mended and named and table.num_rows:
+        may_end_empty = pc.any(pc.and_not(_is_filled(columns[0]), _is_filled(table[str(named - 1)]))).as_py()
+        for number, fields in mended.items():
+            if _named_width(fields) == named and (len(fields) < layout.width or not may_end_empty):
+                mended[number] = fields[:named] + [""] * len(unnamed)
     return rows.with_records(
         {rows_before + number: fields for number, fields in mended.items()}, positions, layout.width
     )
+
+
+def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
 
 
 def _mend(text: str, layout: Layout) -> list[str]:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ from ruamel.yaml.comments import CommentedMap
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources.files import SourceFile, matching_files
-from crashlake.sources.guessing import guess_table, snake_case
+from crashlake.sources.guessing import Guess, snake_case
 from crashlake.sources.mapping import TableMapping, header_key
 from crashlake.sources.plan import expand
 from crashlake.sources.readers import DATA_SUFFIXES, Reader, open_reader
 from crashlake.sources.recognition import recognise, wanted_headers
+from crashlake.sources.route_columns import match_routes
 from crashlake.sources.settings import Source, format_names
-from crashlake.sources.values import cleaned
+from crashlake.sources.spellings import Sample
+from crashlake.sources.tables import DATA_TABLES
+from crashlake.sources.values import Conventions, cleaned
 
 _PREFACE = """\
 # Drafted from the files' headers and first rows. Before you run it:
@@ -27,6 +30,11 @@ _PREFACE = """\
 # - replace any '?' among the severity codes with K, A, B, C or O, or move the code to `missing: [...]`;
 # - mark `outcome: true` on columns that give away the injuries, and `personal: true` on those that name people.
 """
+_NEEDED = {
+    "crashes": ("route_id", "milepoint", "crash_date", "severity"),
+    "road_layers": ("route_id", "end_milepoint"),
+}
+_Files = list[tuple[SourceFile, Reader]]
 
 
 def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
@@ -35,7 +43,7 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
     mappings = {name: list(source.mappings().values()) for name, source in formats.items()}
     wanted = wanted_headers([mapping for each in mappings.values() for mapping in each])
     known: dict[str, list[str]] = defaultdict(list)
-    unknown: dict[frozenset[str], list[tuple[SourceFile, Reader]]] = defaultdict(list)
+    unknown: dict[frozenset[str], _Files] = defaultdict(list)
     tables: set[str] = set()
     patterns = [escape(os.path.relpath(path, study_folder)) for path in paths]
     for outer in matching_files(str(study_folder), patterns):
@@ -49,15 +57,23 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
         for file in readers:
             reader = open_reader(file, ())
             unknown[frozenset(map(header_key, reader.header))].append((outer, reader))
-    sources = [{"format": name, "files": files} for name, files in known.items()]
-    for group in unknown.values():
-        named = {name for source in sources for name in source.get("tables", ())}
-        if source := _guessed_source(group, taken=tables | named):
-            sources.append(source)
-            tables |= {mapping.get("into", name) for name, mapping in source["tables"].items()}
+    sources: list[dict[str, Any]] = [{"format": name, "files": files} for name, files in known.items()]
+    guessed = [(files, guess) for files in unknown.values() if (guess := _guess(files[0][1]))]
+    layers = [guess for _, guess in guessed if guess.table == "road_layers"]
+    if crashes := next((guess for _, guess in guessed if guess.table == "crashes"), None):
+        match_routes(crashes, layers)
+    notes = [f"# {files[0][0].name}: {note}\n" for files, guess in guessed for note in _doubts(guess)]
+    for files, guess in guessed:
+        name, mapping = _table(files[0][0], guess, taken=tables)
+        sources.append(
+            {"files": list(dict.fromkeys(escape(file.name) for file, _ in files)), "tables": {name: mapping}}
+        )
+        tables |= {name, mapping.get("into", name)}
     if not sources:
         raise CrashlakeError("None of those files holds a table that can be read.")
-    return _as_yaml({"data": ".", "warehouse": "warehouse", "sources": sources, **_jobs(tables, sources)})
+    has_traffic = "hsis" in known or any(layer.has("aadt") for layer in layers)
+    study = {"data": ".", "warehouse": "warehouse", "sources": sources, **_jobs(tables, has_traffic)}
+    return _PREFACE + "".join(notes) + _as_yaml(study)
 
 
 def _is_readable(file: SourceFile) -> bool:
@@ -75,39 +91,47 @@ def _fit(readers: dict[SourceFile, Reader], mappings: list[TableMapping]) -> tup
     return columns, tables
 
 
-def _guessed_source(group: list[tuple[SourceFile, Reader]], taken: set[str]) -> dict[str, Any] | None:
-    file, reader = group[0]
+def _guess(reader: Reader) -> Guess | None:
     named = [position for position, header in enumerate(reader.header) if header]
-    if not named or not (sample := reader.sample(named)):
+    if not named or not (rows := reader.sample(named)):
         return None
-    samples = {
-        reader.header[position]: cleaned(text) for position, text in zip(named, sample.columns, strict=True)
-    }
-    kind, columns = guess_table(samples, "," if reader.delimiter == ";" else ".")
-    mapping: dict[str, Any] = {"columns": columns}
-    name = kind if kind and kind != "road_layers" and kind not in taken else snake_case(file.path.stem)
-    while name in taken:
+    conventions = Conventions(decimal_mark="," if reader.delimiter == ";" else ".")
+    columns = zip(named, rows.columns, strict=True)
+    return Guess.of(
+        [Sample(reader.header[position], cleaned(text), conventions) for position, text in columns]
+    )
+
+
+def _doubts(guess: Guess) -> Iterator[str]:
+    if guess.table is None:
+        yield (
+            "no job will use this as it stands. If it holds crashes, name its table `crashes`, remove `key`, and name "
+            "a crash_id. If roads, add `into: road_layers`, remove `key`, and name a route_id, begin_milepoint "
+            "and end_milepoint."
+        )
+    elif absent := [name for name in _NEEDED.get(guess.table, ()) if not guess.has(name)]:
+        yield f"found no {', '.join(absent)}. If a column holds one, give it that name on the left."
+
+
+def _table(file: SourceFile, guess: Guess, taken: set[str]) -> tuple[str, dict[str, Any]]:
+    is_layer = guess.table == "road_layers"
+    name = (
+        guess.table
+        if guess.table and not is_layer and guess.table not in taken
+        else snake_case(file.path.stem)
+    )
+    while name in taken or (name != guess.table and name in DATA_TABLES):
         name += "_2"
-    if kind == "road_layers":
-        mapping = {
-            "into": kind,
-            **({} if "end_milepoint" in columns else {"extent": "until_next"}),
-            **mapping,
-        }
-    elif name != kind:
-        mapping = {"key": [], **mapping}
-    return {"files": list(dict.fromkeys(escape(outer.name) for outer, _ in group)), "tables": {name: mapping}}
+    mapping: dict[str, Any] = {} if name == guess.table else {"key": []}
+    if is_layer:
+        mapping = {"into": guess.table} | ({} if guess.has("end_milepoint") else {"extent": "until_next"})
+    return name, mapping | {"columns": guess.columns()}
 
 
-def _jobs(tables: set[str], sources: list[dict[str, Any]]) -> dict[str, Any]:
+def _jobs(tables: set[str], has_traffic: bool) -> dict[str, Any]:
     jobs: dict[str, Any] = {}
     if {"crashes", "road_layers"} <= tables:
-        jobs["locate"] = {}
-        guessed_layers = [m["columns"] for s in sources for m in s.get("tables", {}).values() if "into" in m]
-        if any("aadt" in columns for columns in guessed_layers) or any(
-            s.get("format") == "hsis" for s in sources
-        ):
-            jobs["screen_network"] = {}
+        jobs = {"locate": {}} | ({"screen_network": {}} if has_traffic else {})
     if {"inspections", "violations"} <= tables:
         jobs |= {"carrier_matrix": {}, "carrier_irt": {}}
     return jobs | {"report": {}}
@@ -124,4 +148,4 @@ def _as_yaml(study: dict[str, Any]) -> str:
     yaml.indent(sequence=4, offset=2)
     yaml.width = 120
     yaml.dump(study, text)
-    return _PREFACE + text.getvalue()
+    return text.getvalue()

@@ -102,6 +102,8 @@ class SourceFile:
             with filesystem.open(path, "rb") as raw:
                 refuse_non_data(self, raw.read(io.DEFAULT_BUFFER_SIZE))
             raise self.error("is a damaged or cut-off archive. Download it again.") from None
+        except UnicodeDecodeError:
+            raise self.error("ends in the middle of a character, or is damaged. Download it again.") from None
         except NotImplementedError:
             raise self.error("is zipped by a method that Python cannot read. Unpack it first.") from None
         except (FileNotFoundError, PermissionError) as error:

@@ -20,10 +20,11 @@ from crashlake.sources.mapping import TableMapping
 from crashlake.sources.plan import Input, Part
 from crashlake.sources.raw import RawRows
 from crashlake.sources.readers import Span
-from crashlake.sources.records import NOT_A_RECORD, SEPARATOR, record_schema, showable
+from crashlake.sources.records import NOT_A_RECORD, SEPARATOR, record_schema
 
 LOADED, REJECTED, SUPERSEDED, IGNORED = range(4)
 BOOKKEEPING = ("_file", "_piece", "_row", "_reason", "_record", "_unlisted", "_status", "_is_collision")
+_OPENING_BYTES = 32 << 10
 _SQL_TYPES = {
     "int": "int",
     "clock": "int",
@@ -78,11 +79,14 @@ def read_records(
     """The mapping's columns and `BOOKKEEPING` for every row of `pieces`. See `outdated_parents` for `outdated`."""
     mapping = part.mapping
     records = _parsed(spark, mapping, pieces)
-    marked = [
-        F.col(name).alias(name, metadata=_marks(mapping, name)) if name in mapping.columns else F.col(name)
-        for name in records.columns
-    ]
-    records = records.select(*marked, by_file([each.file.name for each in part.inputs]).alias("source_file"))
+    marks = {name: marks for name in mapping.read_columns if (marks := _marks(mapping, name))}
+    records = records.select(
+        *(
+            F.col(name).alias(name, metadata=marks[name]) if name in marks else name
+            for name in records.columns
+        ),
+        by_file([each.file.name for each in part.inputs]).alias("source_file"),
+    )
     for name, column in mapping.columns.items():
         if column.sql:
             sql = (
@@ -103,7 +107,12 @@ def read_records(
 
 def by_file(values: list[str]) -> Column:
     """The value that belongs to each row's file."""
-    return F.split(F.lit(SEPARATOR.join(values)), SEPARATOR)[F.col("_file")]
+    return _literals(values)[F.col("_file")]
+
+
+def _literals(values: list[str]) -> Column:
+    """An array in one call to Spark, where `lit` would make one for each value."""
+    return F.split(F.lit(SEPARATOR.join(values)), SEPARATOR)
 
 
 def _marks(mapping: TableMapping, name: str) -> dict[str, bool]:
@@ -132,10 +141,10 @@ def _parsed(spark: SparkSession, mapping: TableMapping, pieces: list[Piece]) -> 
                 for number in batch["id"].to_pylist():
                     yield from in_files[number].read()
 
-        # Small files share a task.
+        # Small files share a task, but opening each takes as long as reading some kilobytes.
         files = {piece.input.file for piece in in_files}
-        size = sum(file.text_size for file in files)
-        tasks = min(len(in_files), ceil(4 * (size + 1) / delimited.PIECE_BYTES))
+        size = sum(file.text_size + _OPENING_BYTES for file in files)
+        tasks = min(len(in_files), ceil(4 * size / delimited.PIECE_BYTES))
         frames.append(spark.range(len(in_files), numPartitions=tasks).mapInArrow(read, schema))
     return reduce(DataFrame.unionByName, frames)
 
@@ -158,14 +167,13 @@ def _table_reader(piece: Piece) -> Callable[[Iterable[pa.RecordBatch]], Iterator
 
 
 def _reject_keyless(records: DataFrame, mapping: TableMapping) -> DataFrame:
-    if not (needed := mapping.needed_key):
-        return records
-    lacks = F.coalesce(*(F.when(F.col(name).isNull(), f"has no {name}") for name in needed))
-    is_new_reject = F.col("_reason").isNull() & lacks.isNotNull()
-    record = F.when(is_new_reject, F.to_json(F.struct(*showable(mapping) or ["_row"]))).otherwise(
-        F.col("_record")
-    )
-    return records.withColumns({"_record": record, "_reason": F.coalesce("_reason", lacks)})
+    """For keys made by `sql`. The others were checked as they were read."""
+    lacks = [
+        F.when(F.col(name).isNull(), f"has no {name}")
+        for name in mapping.needed_key
+        if mapping.columns[name].sql
+    ]
+    return records.withColumn("_reason", F.coalesce("_reason", *lacks)) if lacks else records
 
 
 def _with_status(records: DataFrame, mapping: TableMapping, file_count: int) -> DataFrame:
@@ -201,7 +209,8 @@ def outdated_parents(part: Part, parent: Part, parents: DataFrame) -> DataFrame 
         return None
     key = list(parent.mapping.key or ())
     versions = parents.select(*key, by_file(parent_downloads).alias("_download"), "_status")
-    newest = versions.where((F.col("_status") == LOADED) & F.col("_download").isin(downloads))
+    has_rows_in_part = F.array_contains(_literals(downloads), F.col("_download"))
+    newest = versions.where((F.col("_status") == LOADED) & has_rows_in_part)
     return (
         versions.where(F.col("_status") == SUPERSEDED)
         .join(newest.select(*key, F.col("_download").alias("_newest")), key, "inner")

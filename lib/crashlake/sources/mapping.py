@@ -1,6 +1,7 @@
 """The mapping language: how the columns of an agency's files become the columns of a table."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
@@ -24,6 +25,7 @@ def code_key(code: str) -> str:
     return code
 
 
+@cache
 def header_key(name: str) -> str:
     """One spelling for `Crash ID`, `crash_id` and `CRASHID`."""
     return re.sub(r"[\W_]", "", name.casefold()) or name

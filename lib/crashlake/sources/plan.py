@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+import pyarrow as pa
+
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources import conventions
-from crashlake.sources.files import SourceFile, matching_files, oldest_first, unzipped
+from crashlake.sources.files import SourceFile, oldest_first, unzipped
 from crashlake.sources.mapping import TableMapping
 from crashlake.sources.raw import RawRows
 from crashlake.sources.readers import DATA_SUFFIXES, Reader, open_reader, sheets
 from crashlake.sources.recognition import Fit, bind, is_named_for, recognise, wanted_headers
 from crashlake.sources.records import Binding
 from crashlake.sources.settings import IngestSettings, Source
-from crashlake.sources.values import Conventions
+from crashlake.sources.values import Conventions, cleaned
 
 _NOT_TABLES = (
     ".shx",
@@ -82,7 +84,7 @@ def make_plan(settings: IngestSettings, table_header: TableHeader | None = None)
     """`table_header` gives the columns of a Delta or catalog table."""
     plan = Plan()
     for number, source in enumerate(settings.sources):
-        if not _add_source(plan, settings.data, source, table_header):
+        if not _add_source(plan, source, settings.listings[number], table_header):
             looked_at = "; ".join(file.name for file in plan.skipped[-3:]) or "no data file"
             raise CrashlakeError(
                 f"sources.{number}: no file has the columns of {', '.join(source.tables)}. Looked at: {looked_at}."
@@ -110,19 +112,21 @@ def expand(files: Sequence[SourceFile]) -> list[SourceFile]:
     ]
 
 
-def _add_source(plan: Plan, data: str, source: Source, table_header: TableHeader | None) -> bool:
+def _add_source(
+    plan: Plan, source: Source, listing: list[SourceFile], table_header: TableHeader | None
+) -> bool:
     """Give each of the source's files to its part, and say whether any was of use."""
     mappings = source.mappings()
     parts = {id(mapping): _part(plan, name, mapping, source) for name, mapping in mappings.items()}
     if source.catalog_table:
         files = [SourceFile(source.catalog_table, source.catalog_table, 0, 0.0, is_table=True)]
     else:
-        files = expand(matching_files(data, source.files))
+        files = expand(listing)
     unopened = [file for file in files if file.is_table and not table_header]
     plan.unopened += unopened
-    looks = {
-        file: _look_at(file, list(mappings.values()), table_header) for file in files if file not in unopened
-    }
+    candidates = list(mappings.values())
+    wanted = wanted_headers(candidates)
+    looks = {file: _look_at(file, candidates, wanted, table_header) for file in files if file not in unopened}
     named = {
         (id(look.fit.mapping), file.download) for file, look in looks.items() if look and look.fit.is_named
     }
@@ -144,7 +148,7 @@ class _Look:
 
 
 def _look_at(
-    file: SourceFile, mappings: list[TableMapping], table_header: TableHeader | None
+    file: SourceFile, mappings: list[TableMapping], wanted: set[str], table_header: TableHeader | None
 ) -> _Look | None:
     # A loose file of a source that has one table can be nothing else, so its faults are errors.
     is_certain = len(mappings) == 1 and not file.members and not file.sheet
@@ -152,7 +156,7 @@ def _look_at(
     if file.is_table and table_header:
         reader, header = None, tuple(table_header(file))
     elif file.suffix in DATA_SUFFIXES and (file.size or is_expected or file.suffix == ".csv"):
-        reader = open_reader(file, wanted_headers(mappings))
+        reader = open_reader(file, wanted)
         header = reader.header
     else:
         return None
@@ -186,19 +190,21 @@ def _refuse_clashes(plan: Plan) -> None:
 def _conventions(file: SourceFile, reader: Reader | None, binding: Binding, source: Source) -> Conventions:
     if reader is None:
         return Conventions(source.date_order == "day_first", source.decimal_mark or ".", source.crs)
-    sample = reader.sample(binding.positions)
-    texts = binding.texts(sample) if sample else {}
+    columns = binding.mapping.columns
+    kinds = {
+        position: column.type
+        for name, position in binding.position_of.items()
+        if not (column := columns[name]).codes and column.type in ("clock", "date", "number", "int")
+    }
+    sample = reader.sample(list(kinds) or binding.positions[:1])
+    texts = dict(zip(kinds, sample.columns, strict=False)) if sample else {}
 
-    def distinct(*kinds: str) -> list[str]:
-        columns = binding.mapping.columns
-        chosen = [
-            text for name, text in texts.items() if columns[name].type in kinds and not columns[name].codes
-        ]
-        return [value for text in chosen for value in text.drop_null().unique().to_pylist()]
+    def distinct(*wanted: str) -> list[str]:
+        return _distinct([text for position, text in texts.items() if kinds[position] in wanted])
 
     try:
-        for name in (name for name in texts if binding.mapping.columns[name].type == "clock"):
-            conventions.refuse_bare_hours(name, texts[name].drop_null().unique().to_pylist())
+        for position in (position for position in texts if kinds[position] == "clock"):
+            conventions.refuse_bare_hours(binding.header[position], _distinct([texts[position]]))
         return Conventions(
             conventions.is_day_first(distinct("date"), source, reader.delimiter),
             conventions.decimal_mark(distinct("number", "int"), source, reader.delimiter),
@@ -206,3 +212,8 @@ def _conventions(file: SourceFile, reader: Reader | None, binding: Binding, sour
         )
     except CrashlakeError as error:
         raise file.error(str(error)) from None
+
+
+def _distinct(columns: list[pa.Array]) -> list[str]:
+    texts = pa.chunked_array([column for column in columns if column.type == pa.string()], pa.string())
+    return cleaned(texts.unique()).drop_null().unique().to_pylist()

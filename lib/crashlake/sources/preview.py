@@ -2,23 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
-from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.errors import CrashlakeError, some_of
 from crashlake.sources.plan import Input, Part, make_plan
-from crashlake.sources.records import NOT_A_RECORD, count_unlisted, refuse_mostly_unlisted
+from crashlake.sources.records import MOST_CODES_LISTED, NOT_A_RECORD, count_unlisted, refuse_mostly_unlisted
 from crashlake.sources.settings import IngestSettings
 
-_MOST_NAMED = 8
+_MOST_FILES_LISTED = 20
 
 
 def preview(settings: IngestSettings) -> Iterator[str]:
     """Lines that say what each file is and what is wrong with it. Raises on what would stop a run."""
     plan = make_plan(settings)
     for part in plan.parts:
-        for each in part.inputs:
-            yield from _try_file(part, each)
-    for file in plan.skipped:
-        yield f"{file.name}: not read, as the source has no such table."
+        tried = [list(_try_file(part, each)) for each in part.inputs]
+        if len(tried) > _MOST_FILES_LISTED:
+            faulty = [lines for lines in tried if lines[1:]]
+            yield f"{len(tried):,} files: {part.label}, {len(faulty):,} with remarks."
+            tried = faulty[:_MOST_FILES_LISTED]
+        yield from chain.from_iterable(tried)
+    if plan.skipped:
+        yield f"Not read, as the source has no such table: {some_of([file.name for file in plan.skipped])}."
     for file in plan.unopened:
         yield f"{file.name}: a table that only Spark can open; `run` checks it."
     yield "The study and the files' first rows are fit to run. `run` checks the SQL and the jobs' columns."
@@ -26,12 +31,10 @@ def preview(settings: IngestSettings) -> Iterator[str]:
 
 def _try_file(part: Part, each: Input) -> Iterator[str]:
     sample = each.sample()
+    names = ["_reason", "_unlisted", "_row"]
     records = (
-        each.binding.records(sample).to_pydict() if sample else {"_reason": [], "_unlisted": [], "_row": []}
+        each.binding.records(sample).select(names).to_pydict() if sample else {name: [] for name in names}
     )
-    for name in (name for name in part.mapping.needed_key if name in records):
-        pairs = zip(records["_reason"], records[name], strict=True)
-        records["_reason"] = [reason or (f"has no {name}" if key is None else None) for reason, key in pairs]
     rows = [row for row, reason in enumerate(records["_reason"]) if reason != NOT_A_RECORD]
     if not rows and part.mapping.stored and len(part.inputs) == 1:
         raise each.file.error("has a header but no rows.")
@@ -39,9 +42,9 @@ def _try_file(part: Part, each: Input) -> Iterator[str]:
 
     present = {*each.binding.position_of, "geometry"}
     if absent := [name for name in part.mapping.read_columns if name not in present and name[0] != "_"]:
-        yield f"  It has no {_first(absent)}, which will be null."
+        yield f"  It has no {some_of(absent)}, which will be null."
     reasons = Counter(reason for row in rows if (reason := records["_reason"][row]))
-    for reason, count in reasons.items():
+    for reason, count in reasons.most_common():
         row = records["_row"][records["_reason"].index(reason)] + (
             each.reader.header_rows if each.reader else 0
         )
@@ -52,8 +55,5 @@ def _try_file(part: Part, each: Input) -> Iterator[str]:
     unlisted = count_unlisted((notes, 1) for notes in records["_unlisted"] if notes)
     refuse_mostly_unlisted(unlisted, len(rows), part.mapping, part.label)
     for name, codes in unlisted.items():
-        yield f"  {name} has codes that are not in its list, and will be null: {_first(sorted(codes))}."
-
-
-def _first(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
+        listed = some_of(sorted(codes), MOST_CODES_LISTED)
+        yield f"  {name} has codes that are not in its list, and will be null: {listed}."

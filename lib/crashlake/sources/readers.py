@@ -221,8 +221,8 @@ def _json_table(file: SourceFile, text: bytes) -> pa.Table:
     """A list of records, or an object whose keys become the column `key` and whose plain values `value`."""
     try:
         content = json.loads(text)
-    except ValueError:
-        raise file.error("is not whole JSON; it may have been cut off.") from None
+    except ValueError as error:
+        raise file.error(f"is not valid JSON, or was cut off: {error}.") from None
     if isinstance(content, dict):
         content = [
             {"key": key, **(item if isinstance(item, dict) else {"value": item})}

@@ -1,5 +1,6 @@
 """Tell which table a file is, and tie that table's mapping to the file's header."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -74,7 +75,9 @@ def wanted_headers(mappings: Sequence[TableMapping]) -> set[str]:
 
 
 def bind(file: SourceFile, header: tuple[str, ...], mapping: TableMapping) -> Binding:
-    keys = [header_key(name) for name in header]
+    keys: dict[str, list[int]] = defaultdict(list)
+    for position, title in enumerate(header):
+        keys[header_key(title)].append(position)
     position_of = {}
     for name, column in mapping.read_columns.items():
         found = next((wanted for wanted in column.headers if header_key(wanted) in keys), None)
@@ -84,7 +87,7 @@ def bind(file: SourceFile, header: tuple[str, ...], mapping: TableMapping) -> Bi
             hint = f" The nearest that it has is '{nearest}'." if nearest else ""
             raise file.error(f"is missing the column {' or '.join(column.headers)}, needed for {name}.{hint}")
         if found is not None:
-            positions = [position for position, key in enumerate(keys) if key == header_key(found)]
+            positions = keys[header_key(found)]
             positions = [position for position in positions if header[position] == found] or positions
             if len(positions) > 1:
                 raise file.error(f"has {len(positions)} columns named {found}. Rename all but one.")

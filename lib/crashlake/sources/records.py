@@ -4,14 +4,15 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.errors import CrashlakeError, some_of
 from crashlake.sources.mapping import TableMapping
 from crashlake.sources.raw import MOST_FIELD_BYTES, RawRows
+from crashlake.sources.redaction import redacted_codes, redacted_keys, shapes
 from crashlake.sources.values import ARROW_TYPES, EXPECTED, Conventions, cleaned, parse, whole_years
 
 NOT_A_RECORD = "not a record"
@@ -43,6 +44,22 @@ class Binding:
     def positions(self) -> list[int]:
         return sorted(set(self.position_of.values()))
 
+    @cached_property
+    def showable(self) -> list[str]:
+        """The columns that may appear in `rejected_rows`."""
+        columns = self.mapping.columns
+        return [
+            name
+            for name in self.position_of
+            if not columns[name].personal and columns[name].type not in ("narrative", "geometry")
+        ]
+
+    @cached_property
+    def may_be_personal(self) -> bool:
+        """Whether the file has a column that is personal or a narrative, or that the mapping says nothing of."""
+        shown = {self.position_of[name] for name in self.showable}
+        return any(title and position not in shown for position, title in enumerate(self.header))
+
     def texts(self, raw: RawRows) -> dict[str, pa.Array]:
         by_position = dict(zip(self.positions, raw.columns, strict=True))
         columns = self.mapping.columns
@@ -51,13 +68,15 @@ class Binding:
     def records(self, raw: RawRows) -> pa.RecordBatch:
         """Rows of `record_schema`. `_unlisted` holds `column=code` for each code that is not in its list."""
         schema, texts = record_schema(self.mapping), self.texts(raw)
-        columns = {name: pa.nulls(len(raw.numbers), schema.field(name).type) for name in schema.names}
+        columns = {
+            each.name: pa.nulls(len(raw.numbers), each.type) for each in schema if each.name not in texts
+        }
         reasons, unlisted = raw.faults, columns["_unlisted"]
         for name, text in texts.items():
             column = self.mapping.columns[name]
             columns[name], unreadable = self._parse(name, text)
             if unreadable is not None and column.codes:
-                notes = _note_codes(name, text, unreadable, 0 if column.personal else MOST_CODES_LISTED)
+                notes = self._note_codes(name, pc.if_else(unreadable, text, None))
                 unlisted = pc.coalesce(
                     pc.binary_join_element_wise(unlisted, notes, SEPARATOR), unlisted, notes
                 )
@@ -71,11 +90,12 @@ class Binding:
                 is_outside = pc.or_(pc.less(columns[name], low), pc.greater(columns[name], high))
                 reason = f"{self.header[self.position_of[name]]} is not from {low} to {high}"
                 reasons = pc.coalesce(reasons, pc.if_else(is_outside, reason, None))
+        for name in (name for name in self.mapping.needed_key if name in columns):
+            reasons = pc.coalesce(reasons, pc.if_else(columns[name].is_null(), f"has no {name}", None))
         reasons = self._with_non_records(reasons, texts, raw.faults)
         bookkeeping = {"_row": raw.numbers, "_reason": reasons, "_unlisted": unlisted}
-        return pa.record_batch(
-            columns | bookkeeping | {"_record": self._rejects(texts, reasons, raw.faults)}, schema
-        )
+        columns |= bookkeeping | {"_record": self._rejects(texts, reasons, raw.faults)}
+        return pa.record_batch([columns[name] for name in schema.names], schema)
 
     def _parse(self, name: str, text: pa.Array) -> tuple[pa.Array, pa.Array | None]:
         column = self.mapping.columns[name]
@@ -107,27 +127,23 @@ class Binding:
         records = pa.nulls(len(reasons), pa.string())
         if not pc.any(is_shown).as_py():
             return records
-        shown = {name: text for name, text in texts.items() if name in showable(self.mapping)}
-        rows = pa.table(shown).filter(is_shown).to_pylist()
-        return pc.replace_with_mask(
-            records, is_shown, pa.array([json.dumps(row, ensure_ascii=False) for row in rows])
-        )
+        shown = {name: texts[name].filter(is_shown) for name in self.showable}
+        if self.may_be_personal:
+            key, is_sound = self.mapping.key or (), reasons.is_null()
+            shown = {
+                name: redacted_keys(text, texts[name].filter(is_sound)) if name in key else shapes(text)
+                for name, text in shown.items()
+            }
+        rows = [json.dumps(row, ensure_ascii=False) for row in pa.table(shown).to_pylist()]
+        return pc.replace_with_mask(records, is_shown, pa.array(rows)) if rows else records
 
-
-def showable(mapping: TableMapping) -> list[str]:
-    """The columns that may appear in `rejected_rows` and in messages."""
-    return [
-        name
-        for name, column in mapping.read_columns.items()
-        if not column.personal and column.type not in ("narrative", "geometry")
-    ]
-
-
-def _note_codes(name: str, text: pa.Array, is_unlisted: pa.Array, most_named: int) -> pa.Array:
-    codes = pc.utf8_slice_codeunits(pc.if_else(is_unlisted, text, None), 0, 40)
-    is_named = pc.is_in(codes, codes.drop_null().unique()[:most_named])
-    codes = pc.if_else(pc.and_not(is_unlisted, is_named), "...", codes)
-    return pc.binary_join_element_wise(name, codes, "=")
+    def _note_codes(self, name: str, unlisted: pa.Array) -> pa.Array:
+        codes = pc.utf8_slice_codeunits(unlisted, 0, 40)
+        if self.may_be_personal:
+            codes = redacted_codes(codes)
+        named = codes.drop_null().unique()[: MOST_CODES_LISTED if name in self.showable else 0]
+        codes = pc.if_else(pc.and_not(codes.is_valid(), pc.is_in(codes, named)), "...", codes)
+        return pc.binary_join_element_wise(name, codes, "=")
 
 
 def count_unlisted(notes_with_rows: Iterable[tuple[str, int]]) -> dict[str, Counter[str]]:
@@ -148,5 +164,5 @@ def refuse_mostly_unlisted(
         if name in (mapping.required or ()) and codes.total() > _MOST_UNLISTED_SHARE * rows:
             raise CrashlakeError(
                 f"{label}.columns.{name}: most of its codes are not in its list: "
-                f"{', '.join(sorted(codes)[:MOST_CODES_LISTED])}. Add them to its `codes` or `missing`."
+                f"{some_of(sorted(codes), MOST_CODES_LISTED)}. Add them to its `codes` or `missing`."
             )

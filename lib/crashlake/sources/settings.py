@@ -1,7 +1,7 @@
 """The `sources` of a study: where the files are, and which mapping reads them."""
 
 import uuid
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, Literal, Self
 
@@ -97,12 +97,20 @@ class Source(Settings):
 
 
 class IngestSettings(JobSettings):
-    """Gathered from the top of the study file, which describes them."""
+    """Gathered from the top of the study file, which describes them.
+
+    An instance lists the files once. `Study.ingest` makes a new one, so each run sees them afresh.
+    """
 
     data: str
     sources: tuple[Source, ...]
     simulated: bool = False
     min_kept_share: float = 0
+
+    @cached_property
+    def listings(self) -> list[list[SourceFile]]:
+        """Each source's files."""
+        return [matching_files(self.data, source.files) for source in self.sources]
 
     def outside_inputs(self) -> list[str]:
         # Only Spark could tell whether a catalog table changed, so it is always read again.
@@ -125,7 +133,7 @@ class IngestSettings(JobSettings):
         return is_sized and sum(file.text_size for file in files) < _SMALL_BYTES
 
     def _files(self) -> list[SourceFile]:
-        return [file for source in self.sources for file in matching_files(self.data, source.files)]
+        return [file for listing in self.listings for file in listing]
 
 
 @cache

@@ -152,7 +152,7 @@ def _parser(column: ColumnMapping, conventions: Conventions) -> Callable[[str], 
 
 def parse_number(text: str, decimal_mark: str = ".") -> float:
     grouping = "," if decimal_mark == "." else "."
-    text = text.replace("\u2212", "-")
+    text = re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", text.replace("\u2212", "-"))
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{grouping} \u00a0\u202f']\d{{3}})+([{decimal_mark}]\d*)?", text):
         text = re.sub(rf"[{grouping}\s']", "", text)
     if grouping in text or "_" in text or not math.isfinite(number := float(text.replace(",", "."))):
@@ -170,7 +170,7 @@ def parse_int(text: str, decimal_mark: str = ".") -> int:
 def parse_date(text: str, is_day_first: bool = False) -> date:
     """Any time of day is dropped. Two-digit years run from 1969 to 2068."""
     return _parse_day(
-        re.sub(r"[ T]\d{1,2}:\d\d.*|(?<=^\d{8}) \d{4}$|(?<=^\d{5})[.,]\d+$", "", text), is_day_first
+        re.sub(r"[ T:]\d{1,2}:\d\d.*|(?<=^\d{8}) \d{4}$|(?<=^\d{5})[.,]\d+$", "", text), is_day_first
     )
 
 
@@ -183,7 +183,7 @@ def _parse_day(text: str, is_day_first: bool) -> date:
     formats: tuple[str, ...] = _DATE_FORMATS
     if numeric := NUMERIC_DATE.fullmatch(text):
         formats = (f"{'%d %m' if is_day_first else '%m %d'} {'%Y' if len(numeric[4]) == 4 else '%y'}",)
-    words = " ".join(re.split(r"[-/., ]+", text))
+    words = " ".join(re.findall(r"\d+|[^\W\d]+", text))
     for layout in formats:
         try:
             return datetime.strptime(words, layout).date()

@@ -114,7 +114,8 @@ tables:
       has_fire: {from: FIRE_EXP, codes: {0: false, 1: true}}
       occupant_count: {from: NUMOCCS, missing: [99]}
       travel_speed_mph: {from: TRAV_SP, missing: [997, 998, 999]}
-      speed_limit_mph: {from: VSPD_LIM, missing: [98, 99]}
+      # 0 means no statutory limit, or not a trafficway.
+      speed_limit_mph: {from: VSPD_LIM, missing: [0, 98, 99]}
       lanes: {from: VNUM_LAN, missing: [0, 8, 9]}
       trafficway:
         from: VTRAFWAY

@@ -84,6 +84,26 @@ def test_the_county_is_part_of_the_route_only_where_milepoints_start_again(
     assert (columns["crashes"]["route_id"], columns["roads"]["route_id"]) == (crash_route, road_route)
 
 
+def test_a_shared_route_type_or_county_is_not_taken_for_the_route(tmp_path):
+    _, _, columns = draft(
+        tmp_path,
+        crashes=["Case No,County,Route Type,Route,MP", "1,Ada,SR,SR 7,1", "2,Ada,SR,SR 9,2"],
+        roads=["County,Route Type,Route,BMP,EMP", "Ada,SR,7,0,5", "Ada,SR,9,0,4"],
+    )
+    assert columns["crashes"]["route_id"] == columns["roads"]["route_id"] == "Route"
+
+
+def test_severity_is_known_by_its_words_under_any_header_and_never_left_as_a_feature(tmp_path):
+    lines = ["1,Fatal,Fatal Crash,Angle", "2,Prop Damage (over),No Injury,Fixed Object"]
+    _, _, columns = draft(tmp_path, crashes=["Case No,Type of Crash,Class,Manner", *lines])
+    assert columns["crashes"] == {
+        "crash_id": "Case No",
+        "severity": {"from": "Type of Crash", "codes": {"Fatal": "K", "Prop Damage (over)": "O"}},
+        "class": {"from": "Class", "outcome": True},
+        "manner": "Manner",
+    }
+
+
 def test_the_draft_says_what_it_could_not_find(tmp_path):
     text, _, _ = draft(
         tmp_path, crashes=["Case No,Date,Spot", "1,3/14/2019,x"], notes=["Colour,Size", "red,4"]

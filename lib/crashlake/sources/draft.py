@@ -62,6 +62,7 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
     layers = [guess for _, guess in guessed if guess.table == "road_layers"]
     if crashes := next((guess for _, guess in guessed if guess.table == "crashes"), None):
         match_routes(crashes, layers)
+    has_traffic = "hsis" in known or any(layer.has("aadt") for layer in layers)
     notes = [f"# {files[0][0].name}: {note}\n" for files, guess in guessed for note in _doubts(guess)]
     for files, guess in guessed:
         name, mapping = _table(files[0][0], guess, taken=tables)
@@ -71,7 +72,10 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
         tables |= {name, mapping.get("into", name)}
     if not sources:
         raise CrashlakeError("None of those files holds a table that can be read.")
-    has_traffic = "hsis" in known or any(layer.has("aadt") for layer in layers)
+    if "road_layers" in tables and not has_traffic:
+        notes.append(
+            "# To rank sites, name a road file's traffic column aadt, and add `screen_network: {}`.\n"
+        )
     study = {"data": ".", "warehouse": "warehouse", "sources": sources, **_jobs(tables, has_traffic)}
     return _PREFACE + "".join(notes) + _as_yaml(study)
 
@@ -146,6 +150,6 @@ def _as_yaml(study: dict[str, Any]) -> str:
                     mapping["columns"][name].fa.set_flow_style()
     yaml, text = YAML(), io.StringIO()
     yaml.indent(sequence=4, offset=2)
-    yaml.width = 120
+    yaml.width = 1000
     yaml.dump(study, text)
     return text.getvalue()

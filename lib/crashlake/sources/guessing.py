@@ -22,8 +22,8 @@ _PERSONAL = re.compile(
     r"|(licen[cs]e|^dl)(no|num|id|$)|^vin|vin$|dob$|birth|ssn"
 )
 _FREE_TEXT = re.compile(r"narrative|comment|remark|notes|statement")
-_OUTCOME = re.compile(r"fatal|killed|injur|death|dead|hospital|transported|ambulance|severity|kabco")
-_NOT_KNOWN = re.compile(r"(?i)^(unk|not (known|reported|stated))")
+_OUTCOME = re.compile(r"fatal|killed|inj|death|dead|hospital|transported|ambulance|severity|kabco")
+_NOT_KNOWN = re.compile(r"(?i)\b(unk|not (known|reported|stated))")
 _RESERVED = {*OF_CRASHES, *OF_ROADS, "source_file", "layer", "extent"}
 _KINDS_TO_TRY: tuple[Kind, ...] = ("number", "bool", "date")
 
@@ -104,7 +104,7 @@ def _options(name: str, sample: Sample) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if not name.endswith("_id") and (kind := _kind(sample)) != (kind_by_name(name) or "text"):
         options["type"] = kind
-    return options | ({"outcome": True} if _OUTCOME.search(key) else {})
+    return options | ({"outcome": True} if _OUTCOME.search(key) or sample.are_worded_grades() else {})
 
 
 def _severity_codes(sample: Sample) -> dict[str, Any]:

@@ -12,9 +12,8 @@ from crashlake.sources.spellings import words
 
 _ROUTE = re.compile(r"route|\b(rte?|hwy|highway|road|rdwy|roadway|lrs|corridor|control|section)")
 _QUALIFIER = re.compile(r"county|\b(cnty|cty|co|parish|district|dist|town|system|sys|prefix|suffix|dir)")
-_FEWEST_SHARED = 0.5
+_FEWEST_SHARED, _NEARLY_ALL = 0.5, 0.8
 _SLACK_MI = 0.01
-_PLACE = ("begin_milepoint", "end_milepoint", "year")
 Pair = tuple[str, str]
 
 
@@ -39,12 +38,9 @@ def _pairs(crashes: Guess, layer: Guess) -> list[Pair]:
     scores = {}
     for left, ours in in_crashes.items():
         for right, theirs in in_layer.items():
-            shared = ours & theirs
-            if len(shared) >= _FEWEST_SHARED * min(len(ours), len(theirs)) and _are_alike(
-                left, right, shared
-            ):
+            if _are_alike(left, right, ours, theirs):
                 is_named = (crashes.names.get(left), layer.names.get(right)).count("route_id")
-                scores[left, right] = (len(shared), is_named, header_key(left) == header_key(right))
+                scores[left, right] = (len(ours & theirs), is_named, header_key(left) == header_key(right))
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
@@ -62,9 +58,12 @@ def _plain(text: str) -> str:
     return " ".join(re.findall(r"[1-9]\d*|0(?!\d)|[^\W\d_]+", text.upper()))
 
 
-def _are_alike(left: str, right: str, shared: set[str]) -> bool:
-    """Any two columns of small numbers share values, so either the headers or the values must look the part."""
-    return bool(_roles(left) & _roles(right)) or all(re.search(r"[A-Z] \d|\d [A-Z]", text) for text in shared)
+def _are_alike(left: str, right: str, ours: set[str], theirs: set[str]) -> bool:
+    """Any two columns of small numbers share values, so the headers or the values must also look the part."""
+    shared = ours & theirs
+    if _roles(left) & _roles(right) or all(re.search(r"[A-Z] \d|\d [A-Z]", text) for text in shared):
+        return len(shared) >= _FEWEST_SHARED * min(len(ours), len(theirs))
+    return bool(_roles(left) | _roles(right)) and len(shared) >= max(2, _NEARLY_ALL * len(ours | theirs))
 
 
 @cache
@@ -74,30 +73,32 @@ def _roles(header: str) -> set[re.Pattern[str]]:
 
 def _enough_to_tell_routes_apart(pairs: list[Pair], layer: Guess) -> list[Pair]:
     """Where milepoints start again in each county, or I 5 and SR 5 share a number, one column is too few."""
-    rows = pd.DataFrame({header: layer.samples[header].texts.to_pandas() for _, header in pairs})
-    numbers = {name: (sample := layer.named(name)) and sample.parsed("number") for name in _PLACE}
-    if not pairs or numbers["begin_milepoint"] is None:
-        return pairs[:1]
-    begin, end, year = (None if values is None else values.to_numpy(False) for values in numbers.values())
-    end = begin + 2 * _SLACK_MI if end is None else end
-    spans = pd.DataFrame({"low": np.fmin(begin, end), "high": np.fmax(begin, end), "year": year})
-    spans = spans.sort_values("low")
+    spans = _spans(layer)
 
-    def overlaps(chosen: list[Pair]) -> int:
-        route = [spans["year"], *(rows[header] for _, header in chosen)]
+    def overlaps(*chosen: Pair) -> int:
+        route = [spans["year"], *(layer.samples[header].texts.to_pandas() for _, header in chosen)]
         return int((spans["low"] + _SLACK_MI < spans.groupby(route, dropna=False)["high"].shift()).sum())
 
-    chosen = [
-        min(
-            [pair for pair in pairs if _roles(pair[1]) != {_QUALIFIER}] or pairs,
-            key=lambda pair: overlaps([pair]),
-        )
-    ]
-    while others := [
-        pair for pair in pairs if all(pair[0] != left and pair[1] != right for left, right in chosen)
-    ]:
-        best = min(others, key=lambda pair: overlaps([pair, *chosen]))
-        if overlaps([best, *chosen]) >= overlaps(chosen):
+    if not (routes := [pair for pair in pairs if {_QUALIFIER} not in map(_roles, pair)]):
+        return []
+    chosen = [min(routes, key=overlaps)]
+    while others := [(a, b) for a, b in pairs if all(a != left and b != right for left, right in chosen)]:
+        best = min(others, key=lambda pair: overlaps(pair, *chosen))
+        if overlaps(best, *chosen) >= overlaps(*chosen):
             break
         chosen.insert(0, best)
-    return chosen
+    by_header = layer.named("route_id")
+    return [] if by_header and overlaps(("", by_header.header)) < overlaps(*chosen) else chosen
+
+
+def _spans(layer: Guess) -> pd.DataFrame:
+    """Each row's year and its lower and higher milepoint, in the order of the lower."""
+
+    def numbers(name: str) -> np.ndarray:
+        values = sample.parsed("number") if (sample := layer.named(name)) else None
+        rows = len(next(iter(layer.samples.values())).texts)
+        return np.full(rows, np.nan) if values is None else values.to_numpy(zero_copy_only=False)
+
+    begin, end = numbers("begin_milepoint"), numbers("end_milepoint")
+    spans = {"year": numbers("year"), "low": np.fmin(begin, end), "high": np.fmax(begin, end)}
+    return pd.DataFrame(spans).sort_values("low")

@@ -43,7 +43,13 @@ class Sample:
         return self.parsed("date") is not None
 
     def are_grades(self) -> bool:
-        return 1 < pc.count_distinct(self.texts).as_py() <= MOST_GRADES
+        return self.texts.type == pa.string() and 1 < pc.count_distinct(self.texts).as_py() <= MOST_GRADES
+
+    def are_worded_grades(self) -> bool:
+        """Whether the values speak of deaths and of lesser injuries, whatever the header says."""
+        codes = self.texts.drop_null().unique().to_pylist() if self.are_grades() else []
+        letters = {grade(code) for code in codes if len(code) > 1} - {None}
+        return "K" in letters and len(letters) > 1
 
     def are_ids(self) -> bool:
         return pc.count_distinct(self.texts).as_py() >= _FEWEST_THAT_FIT * len(self.texts)
@@ -78,10 +84,12 @@ class _Spelling:
 _CRASH = "(crash|accident|acc|collision|incident)"
 _NUMBER = "(id|no|nbr|num|number|key)"
 _MEASURE = (
-    r"(mile ?(p|mark)|\b(mp|mi|mile|pm|rp|arm|dfo|log|logpt|srmp)\b|(log|post|true) ?mile|meas|ref\w* p)"
+    r"(mile ?(p|mark)|mp\b|\b([be]?lm|mi|mile|pm|rp|arm|dfo|log|logpt)\b|(log|post|true) ?mile|meas|ref\w* p)"
 )
-_NOT_A_MEASURE = r"dist|feet|\bft\b|offset|dir|date|y(ea)?r|time|lat|lon|node|\b[xy]\b|speed|len"
-_BEGIN, _END = r"(\b(beg|from|frm|start)|\bb(mp|log)\b)", r"(\b(end|to\b|tom)|\be(mp|log)\b)"
+_NOT_A_MEASURE = (
+    r"dist|feet|\bft\b|offset|dir|date|y(ea)?r|time|lat|lon|node|\b[xy]\b|speed|len|(te|ra|co|sta)mp"
+)
+_BEGIN, _END = r"(\b(beg|from|frm|start)|\bb(mp|lm|log)\b)", r"(\b(end|to\b|tom)|\be(mp|lm|log)\b)"
 
 _OF_BOTH = {
     "route_id": _Spelling(
@@ -91,10 +99,10 @@ _OF_BOTH = {
             r"(route|rte|hwy)name",
         )
     ),
-    "year": _Spelling((rf"({_CRASH}|inventory|data)?(year|yr)",)),
+    "year": _Spelling((rf"({_CRASH}|inventory|data)?(year|yr)|yearof{_CRASH}",)),
     "aadt": _Spelling(
         (r"a?adt",),
-        (r"\ba?adt|daily traffic",),
+        (r"\ba?adt|(daily|dly) (traf|trf)",),
         unless=r"y(ea)?r|date|truck|trk|comb|single|fut|proj|pct|perc|fact|source|type|code|adtt",
     ),
     "speed_limit_mph": _Spelling(
@@ -149,12 +157,12 @@ OF_CRASHES = {
             r"(crash|max|injury|inj|maxinjury|worst|highest)?(severity|sev)(code|level)?",
             r"(worst|max|highest)injury",
         ),
-        (r"kabco|\bsev|severity|svrty", r"(worst|max|highest|most).* inj|inj\w* (class|level|status|type)"),
+        (r"kabco|sev(er|\b)|svrty", r"(worst|max|highest|most).* inj|inj\w* (class|level|status|type)"),
         Sample.are_grades,
         unless=r"damage|count|cnt|total|wind",
     ),
-    "latitude": _Spelling((r"lat|latitude",), (r"\blat\b|latitude",)),
-    "longitude": _Spelling((r"lon|lng|long|longitude",), (r"\b(lon|lng|long)\b|longitud",)),
+    "latitude": _Spelling((r"lat|latitude",), (r"lat\b|latitude",)),
+    "longitude": _Spelling((r"lon|lng|long|longitude",), (r"(lon|lng|\blong)\b|longitud",)),
     "narrative": _Spelling((r"(crash)?narrative",)),
     # A map's OBJECTID and FID start again in each export, so they are no crash's id.
     "crash_id": _Spelling(
@@ -191,6 +199,9 @@ def standard_names(samples: Collection[Sample], spellings: dict[str, _Spelling])
     for name, spelling in spellings.items():
         if found := spelling.candidates([each for each in samples if each.header not in names]):
             names[found[0].header] = name
+    if "severity" in spellings and "severity" not in names.values():
+        graded = [each.header for each in samples if each.header not in names and each.are_worded_grades()]
+        names |= dict.fromkeys(graded[:1], "severity")
     return names
 
 

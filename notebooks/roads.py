@@ -9,6 +9,7 @@
 
 import crashlake
 from crashlake.report import road_plots
+from crashlake.report.gathering import map_lines
 from crashlake.report.notebook import Notebook
 from crashlake.roads import screen_network
 
@@ -41,7 +42,7 @@ notebook.show(worst[["rank", "site_id", "observed", "predicted", "excess", "exce
 
 segments = rankings.where("site_kind = 'segment'")
 if worst["geometry"].notna().any():
-    notebook.show(road_plots.site_map(worst, segments.select("geometry").limit(100_000).toPandas()))
+    notebook.show(road_plots.site_map(worst, map_lines(segments).toPandas()))
 
 # COMMAND ----------
 

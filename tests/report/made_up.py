@@ -6,6 +6,7 @@ import pandas as pd
 from crashlake.carriers import tables as carriers
 from crashlake.carriers.ranking import relative_ranking
 from crashlake.carriers.settings import IrtSettings
+from crashlake.nonparametric import tables as kernel
 from crashlake.report.parts import Gathered
 from crashlake.report.settings import ReportSettings
 
@@ -22,7 +23,8 @@ def empty(table):
 
 
 def gathered(settings=None, metrics=(), **frames):
-    return Gathered(settings or {}, frames, frame("model subset metric value", *metrics), ReportSettings())
+    frames["model_metrics"] = frame("model subset metric value", *metrics)
+    return Gathered(settings or {}, frames, ReportSettings())
 
 
 def ingest(*years, nulls=(0, 0)):
@@ -74,15 +76,38 @@ def confusion(matrix, model="tuned"):
     return pd.concat([rows.assign(subset="test"), rows.assign(subset="validation")], ignore_index=True)
 
 
-def injury(matrix):
+def injury(matrix, unmasked=None):
+    twin = [confusion(unmasked, "tuned_unmasked")] if unmasked else []
     return gathered(
         metrics=[("tuned", "validation", "is_winner", 1), ("tuned", "test", "macro_f1", 0.5)],
-        injury_confusion=confusion(matrix),
+        injury_confusion=pd.concat([confusion(matrix), *twin]),
         injury_calibration=frame(
-            "model subset severity bin predicted observed", ("tuned", "test", "K", 0, 0.1, 0.12)
+            "model subset severity bin predicted observed people", ("tuned", "test", "K", 0, 0.1, 0.12, 50)
         ),
         injury_features=frame("feature level importance", ("light", "dark", 0.6), ("age_years", None, 0.4)),
         injury_words=frame("word log_odds_ratio z_score", ("ejected", 2.0, 8.0), (HOSTILE, -1.0, -2.0)),
+    )
+
+
+def kernel_severity(*points):
+    """Each point of the logit's curves is (feature, value, level, probability), with a band of 2 points."""
+    effects = frame("feature value level probability", *points).astype({"value": float, "level": "str"})
+    effects = effects.assign(
+        model="logit",
+        held_at="0",
+        probability_low=effects["probability"] - 0.02,
+        probability_high=effects["probability"] + 0.02,
+    )
+    features = list(effects["feature"].unique())
+    return gathered(
+        {"outcome": "severity = 'K'", "rows": {"filters": {}}, "features": features},
+        kernel_effects=effects,
+        kernel_comparison=frame("model subset rows log_loss", ("logit", "cross_validation", 900, 0.4)),
+        kernel_bandwidths=pd.DataFrame(
+            {"feature": features, "log_likelihood_gain": 5, "is_irrelevant": False}
+        ),
+        kernel_coefficients=empty(kernel.KERNEL_COEFFICIENTS),
+        kernel_link=empty(kernel.KERNEL_LINK),
     )
 
 

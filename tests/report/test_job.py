@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
@@ -125,6 +126,41 @@ def test_an_unknown_route_is_refused_and_the_old_report_stays(run_study, study, 
     with pytest.raises(CrashlakeError, match="no screened route is called 'Q'"):
         run_study(study, jobs=["report"], warehouse=path.parent, changes=["report.routes=Q"])
     assert path.read_bytes() == before
+
+
+def test_a_named_report_has_the_jobs_of_its_name_and_those_that_they_read(run_study, study, results, page):
+    def titles(name):
+        text = Path(results.warehouse.location, f"{name}_report.html").read_text(encoding="utf-8")
+        return [title.text for title in BeautifulSoup(text, "html.parser").select("section h2")]
+
+    again = open_results(load_study(study, warehouse=results.warehouse.location), results.spark)
+    screening = again.log.published["main_screen_network"]
+    again.log.record(
+        replace(screening, job="other_screen_network", settings='{"name": "other"}', status=FAILED)
+    )
+    options = {"jobs": ["report"], "warehouse": results.warehouse.location}
+    run_study(study, changes=["report.name=main"], **options)
+    assert titles("main") == ["Roads (main)", "Data", "Locating crashes", "Provenance"]
+    assert "other_screen_network" not in Path(options["warehouse"], "main_report.html").read_text("utf-8")
+    with pytest.raises(CrashlakeError, match="Did you mean 'main'"):
+        run_study(study, changes=["report.name=mian"], **options)
+
+
+def test_a_warehouse_at_an_address_has_its_report_here_or_at_another_address(
+    run_study, study, results, page, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    options = {"jobs": ["report"], "warehouse": Path(results.warehouse.location).as_uri()}
+    assert not run_study(study, **options).warehouse.is_folder
+    assert "Roads (main)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    address = "memory://bucket/reports/roads.html"
+    elsewhere = run_study(study, changes=[f"report.path={address}"], **options)
+    store = fsspec.filesystem("memory")
+    assert store.find("bucket") == ["/bucket/reports/roads.html"] and b"Roads (main)" in store.cat(address)
+    assert not report.is_outdated(ReportSettings(path=address), elsewhere)
+    store.rm(address)
+    assert report.is_outdated(ReportSettings(path=address), elsewhere)
 
 
 def test_only_a_web_page_is_written_over(study):

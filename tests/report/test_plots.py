@@ -36,6 +36,17 @@ def test_the_map_is_small_and_has_a_close_up_of_bunched_sites(spacing, views):
     assert len(figure.axes) == views and "#10: 5, mile 1.5" in svg and len(svg) < 100_000
 
 
+def test_each_function_shows_its_worst_residual_curve():
+    points = made_up.frame(
+        "road_class against value cumulative_residual",
+        *(("rural", "predicted", value, 1) for value in (1, 2)),
+        *(("rural", "aadt", value, 9) for value in (100, 200)),
+        *(("urban", "predicted", value, 1) for value in (1, 2)),
+    )
+    figure = road_plots.residuals(points.assign(location_type="open_road", bound=5))
+    assert [axes.get_xlabel() for axes in figure.axes] == ["vehicles a day", "predicted crashes at a site"]
+
+
 def test_the_cut_off_is_recovered_from_any_rows_and_the_shading_is_the_chance():
     scores = made_up.carrier_scores(400, 0.8)
     limit = carrier_plots.worst_cutoff(scores.tail(40))

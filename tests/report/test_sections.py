@@ -6,8 +6,8 @@ from sklearn.metrics import f1_score
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.rates import confint_poisson_2indep
 
-from crashlake.report import words
-from crashlake.report.sections import carriers, data, injury, locating, what_if
+from crashlake.lake import words
+from crashlake.report.sections import carriers, data, injury, kernel, locating, what_if
 from tests.report import made_up
 
 MATRIX = [[20, 10, 10, 0], [5, 25, 20, 10], [0, 15, 200, 85], [0, 5, 95, 500]]
@@ -62,7 +62,7 @@ def test_a_part_year_or_a_survey_shows_no_trend(later):
 def test_a_column_that_empties_in_one_year_gets_a_caution():
     year = (2020, 1000, 12, False)
     assert not data.describe(made_up.ingest(year, nulls=(10, 40))).cautions
-    assert "crashes.light" in data.describe(made_up.ingest(year, nulls=(10, 500))).cautions[0]
+    assert "light" in data.describe(made_up.ingest(year, nulls=(10, 500))).cautions[0]
 
 
 def test_unlocated_crashes_have_their_reason_and_a_caution():
@@ -89,8 +89,35 @@ def test_injury_findings_agree_with_scikit_learn_and_statsmodels():
     low, high = proportion_confint(60, 100, method="wilson")
     assert "60%" in severe and f"{low:.0%} to {high:.0%}" in severe and "75%" in severe
     actual, called = np.divmod(np.repeat(np.arange(16), np.ravel(MATRIX)), 4)
-    assert f"macro-F1 of {f1_score(actual, called, average='macro'):.2f}" in overall
+    assert f"it scores {f1_score(actual, called, average='macro'):.2f}" in overall
     assert overall.endswith(f"{f1_score(actual, np.full(len(actual), 3), average='macro'):.2f}.")
+
+
+def test_masking_is_said_to_matter_only_if_the_scores_are_apart():
+    same = injury.describe(made_up.injury(MATRIX, unmasked=MATRIX)).findings[2]
+    assert "no clear difference" in same and "reading the answer" not in same
+    perfect = np.diag(np.sum(MATRIX, axis=1)).tolist()
+    assert "left in it scores 1.00" in injury.describe(made_up.injury(MATRIX, unmasked=perfect)).findings[2]
+
+
+def test_a_telling_word_has_its_odds_and_their_interval():
+    low, high = np.exp(2 + np.array([-1.96, 1.96]) * 2 / 8)
+    sentence = injury.describe(made_up.injury(MATRIX)).findings[-1]
+    assert sentence.endswith(f"the odds are 7.4 times as high (95% interval {low:.1f} to {high:.0f}).")
+
+
+def test_an_effect_is_told_in_its_units_and_only_if_it_is_clear():
+    found = made_up.kernel_severity(
+        *(("speed_limit_mph", mph, None, mph / 100) for mph in (15, 40, 70)),
+        *(("is_dark", None, *point) for point in (("false", 0.2), ("true", 0.3), ("(missing)", 0.9))),
+        *(("sex", None, *point) for point in (("male", 0.2), ("female", 0.23))),
+    )
+    speed, dark = filter(None, kernel.describe(found).findings)
+    assert speed == (
+        "The chance of fatal injury is 70% (95% interval 68% to 72%) where speed limit is 70 mph, and 15% "
+        "(13% to 17%) where it is 15 mph."
+    )
+    assert "30%" in dark and "not dark" in dark and "90%" not in dark
 
 
 def test_a_scenario_is_a_gain_only_if_its_interval_says_so():

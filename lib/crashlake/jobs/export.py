@@ -20,6 +20,7 @@ from crashlake.lake.table import quoted
 
 MOST_ROWS = 10_000_000
 _MOST_ROWS_IN_A_SHEET = 1_048_575
+_LONGEST_TEXT_IN_A_CELL = 32_767
 
 
 def select_table(
@@ -117,7 +118,11 @@ def _write_excel(rows: pa.Table, path: Path) -> None:
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, rows.column_names, workbook.add_format({"bold": True}))
         for number, row in enumerate(zip(*rows.to_pydict().values(), strict=True), 1):
-            sheet.write_row(number, 0, row)
+            if sheet.write_row(number, 0, row):  # It would cut the text, and drop the rest of the row.
+                raise CrashlakeError(
+                    f"Row {number:,} has a text of over {_LONGEST_TEXT_IN_A_CELL:,} characters, which is "
+                    "more than Excel holds. Export it as .csv."
+                )
 
 
 def _write_geojson(rows: pa.Table, path: Path) -> None:

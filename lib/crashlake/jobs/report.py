@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
@@ -11,13 +11,14 @@ import pandas as pd
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from crashlake.jobs.context import Job, Results, job_name
-from crashlake.lake.errors import CrashlakeError, without_secrets
+from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.frames import to_arrow
 from crashlake.lake.runs import FAILED, Run
 from crashlake.lake.table import Table
-from crashlake.lake.tables import MODEL_METRICS
+from crashlake.lake.tables import MODEL_METRICS, PARTITIONED_BY_JOB
 from crashlake.report.contents import CONTENTS
 from crashlake.report.gathering import Use
 from crashlake.report.page import render
@@ -28,9 +29,10 @@ from crashlake.sources.tables import SOURCE_FILES
 
 WRITES = ()
 # The queries are small, and most of their time is planning on one thread.
-_CONCURRENT_QUERIES = 3
+_CONCURRENT_QUERIES = 4
 
 _Job = Job[ReportSettings]
+_Frames = dict[str, Future[pd.DataFrame]]
 
 
 def check(job: _Job) -> None:
@@ -39,10 +41,11 @@ def check(job: _Job) -> None:
     address = destination(job.settings, job.results)
     files, path = _open(address)
     if files.isdir(path):
-        raise CrashlakeError(f"report.path: {without_secrets(address)} is a folder. Name a file.")
+        raise CrashlakeError(f"report.path: {address} is a folder. Name a file.")
 
 
 def run(job: _Job) -> None:
+    _require_name(job.settings.name, job.results)
     page = render(
         job.settings.title or "Safety report",
         _sections(job),
@@ -51,7 +54,7 @@ def run(job: _Job) -> None:
     )
     address = destination(job.settings, job.results)
     _write(address, page.encode())
-    job.say(f"The report is {without_secrets(address)}")
+    job.say(f"The report is {address}")
 
 
 def is_outdated(settings: ReportSettings, results: Results) -> bool:
@@ -73,53 +76,65 @@ def destination(settings: ReportSettings, results: Results) -> str:
 
 
 def _sections(job: _Job) -> Iterator[Section]:
-    log = job.results.log
-    runs = [run for run in log.published.values() if _is_covered(run, job.settings)]
-    runs.sort(key=lambda run: (list(CONTENTS).index(_kind(run)), _name(run) or ""))
+    runs = _covered(job.results.log.published.values(), job.settings.name)
+    latest = _covered(_latest(job.results).values(), job.settings.name)
     pool = ThreadPoolExecutor(_CONCURRENT_QUERIES)
     try:
-        metrics = pool.submit(_metrics, job)
-        gathering = {run.job: pool.submit(_gather, job, run) for run in runs}
+        # Spark works on the later sections while the earlier ones are drawn.
+        gathering = {run.job: pool.submit(_start_queries, job, run, pool) for run in runs}
         _require_routes(job.settings, [gathering[run.job] for run in runs if _kind(run) == "screen_network"])
         for run in runs:
             job.progress(f"drawing {run.job}")
-            own_metrics = metrics.result()[metrics.result()["job"] == run.job]
-            gathered = Gathered(
-                json.loads(run.settings), gathering[run.job].result(), own_metrics, job.settings
-            )
-            section = CONTENTS[_kind(run)].describe(gathered)
+            frames = {name: query.result() for name, query in gathering[run.job].result().items()}
+            section = CONTENTS[_kind(run)].describe(Gathered(json.loads(run.settings), frames, job.settings))
             section.title += f" ({_name(run)})" if _name(run) else ""
             section.cautions[:0] = _staleness(run, job.results)
             section.messages = run.messages
             yield section
-        latest = [run for run in _latest(job.results).values() if _is_covered(run, job.settings)]
-        files = gathering["ingest"].result()[SOURCE_FILES.name]
+        files = gathering["ingest"].result()[SOURCE_FILES.name].result()
         yield provenance.describe(runs, latest, files, job.spark.version)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _gather(job: _Job, run: Run) -> dict[str, pd.DataFrame]:
+def _covered(runs: Iterable[Run], name: str | None) -> list[Run]:
+    """In the report's order. A named report has the jobs of its name, and those whose tables they read."""
+    runs = [run for run in runs if _kind(run) in CONTENTS]
+    own = [run for run in runs if name in (None, _name(run))]
+    read = {table for run in own for table in run.input_versions} - set(PARTITIONED_BY_JOB)
+    covered = [run for run in runs if run in own or run.job == "ingest" or read & set(run.output_versions)]
+    return sorted(covered, key=lambda run: (list(CONTENTS).index(_kind(run)), _name(run) or ""))
+
+
+def _start_queries(job: _Job, run: Run, pool: ThreadPoolExecutor) -> _Frames:
     def read(table: Table | str) -> DataFrame:
+        if table == MODEL_METRICS:
+            return job.read(table).where(F.col("job") == run.job)
         if isinstance(table, Table) and job.has(own := table.prefixed(_name(run))):
             return job.read(own)
         return job.read(table)
 
-    use = Use(read, sorted(run.output_versions), json.loads(run.settings), job.settings)
-    return {name: _local(query) for name, query in CONTENTS[_kind(run)].gather(use).items()}
-
-
-def _metrics(job: _Job) -> pd.DataFrame:
-    return _local(job.read(MODEL_METRICS) if job.has(MODEL_METRICS) else MODEL_METRICS.empty(job.spark))
+    # To a named report, `crashes` means the crashes of its name where there are any.
+    written = [name for name in run.output_versions if not job.results.has(f"{job.settings.name}_{name}")]
+    queries = CONTENTS[_kind(run)].gather(Use(read, sorted(written), json.loads(run.settings), job.settings))
+    return {name: pool.submit(_local, query) for name, query in queries.items()}
 
 
 def _local(frame: DataFrame) -> pd.DataFrame:
     return to_arrow(frame).to_pandas()
 
 
-def _require_routes(settings: ReportSettings, screenings: list[Future[dict[str, pd.DataFrame]]]) -> None:
+def _require_name(name: str | None, results: Results) -> None:
+    sources = results.settings("ingest")["sources"]
+    names = {_name(run) for run in results.log.history if _kind(run) in CONTENTS}
+    names |= {source["name"] for source in sources}
+    if name and name not in names:
+        raise unknown_name("job or source name", name, sorted(filter(None, names)), "report.name")
+
+
+def _require_routes(settings: ReportSettings, screenings: list[Future[_Frames]]) -> None:
     for route in settings.routes:
-        if not any((found.result()["strips"]["route_id"] == route).any() for found in screenings):
+        if not any((found.result()["strips"].result()["route_id"] == route).any() for found in screenings):
             raise CrashlakeError(
                 f"report.routes: no screened route is called '{route}'. Spell it as site_rankings does."
             )
@@ -142,10 +157,6 @@ def _latest(results: Results) -> dict[str, Run]:
     return {run.job: run for run in results.log.history}
 
 
-def _is_covered(run: Run, settings: ReportSettings) -> bool:
-    return _kind(run) in CONTENTS and (settings.name in (None, _name(run)) or run.job == "ingest")
-
-
 def _name(run: Run) -> str | None:
     return json.loads(run.settings).get("name")
 
@@ -158,7 +169,7 @@ def _open(address: str) -> tuple[AbstractFileSystem, str]:
     try:
         return url_to_fs(address)
     except (ImportError, ValueError) as error:
-        raise CrashlakeError(f"report.path: cannot write to {without_secrets(address)}. {error}") from None
+        raise CrashlakeError(f"report.path: cannot write to {address}. {error}") from None
 
 
 def _write(address: str, content: bytes) -> None:
@@ -172,6 +183,4 @@ def _write(address: str, content: bytes) -> None:
     except OSError as error:
         if files.exists(partial):
             files.rm_file(partial)
-        raise CrashlakeError(
-            f"Cannot write the report to {without_secrets(address)}: {error.strerror or error}."
-        ) from None
+        raise CrashlakeError(f"Cannot write the report to {address}: {error.strerror or error}.") from None

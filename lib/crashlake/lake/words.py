@@ -1,12 +1,19 @@
 """Numbers and names as a reader would write them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import date
 from typing import Any
 
 Format = Callable[[Any], str]
 
-_SPELLINGS = {"aadt": "AADT", "mph": "(mph)", "ft": "(ft)", "pct": "(%)", "years": "(years)", "oos": "OOS"}
+SEVERITIES = {"K": "Fatal", "A": "Serious", "B": "Minor", "C": "Possible", "O": "No injury"}
+_FUNCTION_WORDS = """a an and are as at be been but by did for from had has have he her him his in into
+is it its no not of on or she that the their then there they this to was were when which while who with"""
+FUNCTION_WORDS = _FUNCTION_WORDS.split()
+"""These tell a reader nothing by themselves."""
+_ACRONYMS = {name: name.upper() for name in ("aadt", "oos", "bac", "sms", "gvwr", "dot", "id")}
+_UNITS = {name: f"({name})" for name in ("mph", "kph", "ft", "mi", "lb", "kg", "years")} | {"pct": "(%)"}
 
 
 def whole(value: float) -> str:
@@ -26,13 +33,58 @@ def decimals(places: int) -> Format:
     return lambda value: _signed(f"{value:z,.{places}f}")
 
 
+def percent(share: float) -> str:
+    """Never rounds to all or none a share that is not."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    is_fine = 0 < abs(share) < 0.0995 or 0.99 < share < 1
+    return _signed(f"{share:z,.{int(is_fine)}%}")
+
+
+def chance(probability: float) -> str:
+    """A model's probability, which is never a certainty."""
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def dollars(value: float) -> str:
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((1e9, " billion"), (1e6, " million"), (1, ""))
+        if abs(value) >= size or size == 1
+    )
+    return _signed(f"{'-' * int(value < 0)}${number(abs(value) / size)}{unit}")
+
+
+def span(low: float, high: float, show: Format = number) -> str:
+    return f"{show(low)} to {show(high)}"
+
+
+def interval(low: float, high: float, show: Format = number, level: float = 0.95) -> str:
+    return f"{100 * level:g}% interval {span(low, high, show)}"
+
+
+def counted(count: float, one: str, many: str | None = None) -> str:
+    return f"{whole(count)} {one if round(count) == 1 else many or one + 's'}"
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    """`a, b and c`, or the first few and how many more. Items that hold commas are parted by semicolons."""
+    names = list(items)
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most} more"]
+    if any(", " in name for name in names):
+        return "; ".join(names)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def label(name: str) -> str:
     """A column's name or a code, in words."""
     first, *rest = str(name).split("_")
     if rest and first in ("is", "has"):
         first, *rest = rest
-    lead = _SPELLINGS[first] if first in ("aadt", "oos") else first
-    return " ".join([lead, *(_SPELLINGS.get(word, word) for word in rest)])
+    return " ".join(_ACRONYMS.get(word, word) for word in [first, *(_UNITS.get(word, word) for word in rest)])
 
 
 def heading(name: str) -> str:
@@ -40,17 +92,65 @@ def heading(name: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def level_label(level: str) -> str:
+    return {"true": "yes", "false": "no"}.get(level.lower(), level)
+
+
+def factor(feature: str, level: str) -> str:
+    return f"{label(feature)}: {level_label(level)}"
+
+
 def condition(feature: str, level: str) -> str:
     """`dark`, `no trailer`, or a feature with its level in quotes."""
     negation = "no" if feature.startswith("has_") else "not"
     flags = {"true": label(feature), "false": f"{negation} {label(feature)}"}
-    return flags.get(level.lower(), f"{label(feature)} \u201c{level}\u201d")
+    return flags.get(level.lower(), f"{label(feature)} {in_quotes(level)}")
 
 
 def quantity(feature: str, value: float) -> str:
     """`speed limit 35 mph`."""
-    name, _, unit = label(feature).partition(" (")
-    return f"{name} {number(value)} {unit.rstrip(')')}".rstrip()
+    return f"{bare_label(feature)} {amount(feature, value)}"
+
+
+def bare_label(feature: str) -> str:
+    """`speed limit`, without its unit."""
+    return label(feature).partition(" (")[0]
+
+
+def amount(feature: str, value: float, show: Format = number) -> str:
+    """`35 mph`, in the unit that the feature's name ends with."""
+    unit = label(feature).partition(" (")[2].rstrip(")")
+    return f"{show(value)} {unit}".rstrip().replace(" %", "%")
+
+
+def in_quotes(text: str) -> str:
+    return f"\u201c{text}\u201d"
+
+
+def shortened(text: object, width: int) -> str:
+    line = " ".join(str(text).split())
+    return line if len(line) <= width else line[: width - 1] + "\u2026"
+
+
+def day(when: date) -> str:
+    return f"{when:%B} {when.day}, {when.year}"
+
+
+def outcome_words(sql: str) -> str:
+    """What a study's `outcome` stands for."""
+    known = {"severityin('k','a')": "fatal or serious injury", "severity='k'": "fatal injury"}
+    if sql.isidentifier():
+        return f"the outcome {in_quotes(label(sql))}"
+    return known.get("".join(sql.lower().split()), f"the outcome {in_quotes(sql)}")
+
+
+def plain(value: float) -> str:
+    """A year or a milepoint: all its digits, and no commas."""
+    return f"{value:.8g}"
+
+
+def fine_percent(share: float) -> str:
+    return f"{share:.1%}"
 
 
 def _signed(text: str) -> str:

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
 
+from crashlake.lake.words import chance, heading, shortened
 from crashlake.report import drawing
 from crashlake.report.drawing import BLUE, GREY, ORANGE, PALE, SERIES, canvas, styled
-from crashlake.report.words import chance, heading
 
 METHODS = {"irt": "Flagged by the score", "sms": "In alert by SMS", "everyone": "All carriers"}
 _SCORE = "Safety score, in standard deviations (higher is worse)"
@@ -45,7 +45,7 @@ def posteriors(scores: pd.DataFrame, cutoff: float) -> Figure:
             mean + sd * np.linspace(-3.5, 3.5, 99), np.clip(cutoff, mean - 3.5 * sd, mean + 3.5 * sd)
         )
         density = np.exp(-(((score - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
-        name = f"DOT {drawing.shortened(carrier['dot_number'], 14)}: {chance(carrier['prob_worst'])}"
+        name = f"DOT {shortened(carrier['dot_number'], 14)}: {chance(carrier['prob_worst'])}"
         axes.plot(score, density, line, color=colour, label=name)
         axes.fill_between(score, density, where=score >= cutoff, color=colour, alpha=0.15, linewidth=0)
     axes.axvline(cutoff, color=GREY, linewidth=1)
@@ -78,14 +78,16 @@ def crash_rate(crash_rate_curve: pd.DataFrame, limit: float | None = None) -> Fi
 def item_curves(violation_items: pd.DataFrame, items: int = 4) -> Figure:
     """For each BASIC's most cited items, the chance of a citation against the score."""
     cited = violation_items.sort_values(["citations", "item"], ascending=[False, True])
+    cited = cited.assign(name=cited["description"].fillna(cited["item"]))
     basics = cited.groupby("basic").head(min(items, len(SERIES))).groupby("basic")
     figure, grid = drawing.panels(basics.ngroups, 3, 2.1, sharex=True)
     for axes, (basic, rows) in zip(grid, basics, strict=True):
         for item, (colour, line, _) in zip(rows.to_dict("records"), SERIES, strict=False):
             curve = expit(item["intercept"] + item["discrimination"] * _SCORES)
-            axes.plot(_SCORES, curve, line, color=colour, label=drawing.shortened(item["item"], 22))
+            axes.plot(_SCORES, curve, line, color=colour, label=shortened(item["name"], 30))
         if list(rows["item"]) != [basic]:
-            axes.legend(fontsize="small", loc="upper left")
+            axes.legend(fontsize="x-small", loc="upper left", handlelength=1.8, borderaxespad=0)
+            axes.margins(y=0.3)
         axes.set(title=basic_name(str(basic)), ylim=(0, None))
         axes.tick_params(labelbottom=True)
         axes.locator_params("y", nbins=4)

@@ -3,10 +3,10 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crashlake.lake.words import SEVERITIES, whole
 from crashlake.report.drawing import BLUE, ORANGE, PALE, SKY, canvas, styled, with_commas
-from crashlake.report.words import SEVERITIES, whole
 
-_MOST_LABELLED_YEARS = 12
+_MOST_YEARS, _MOST_LABELLED_YEARS = 50, 12
 
 
 @styled()
@@ -14,6 +14,7 @@ def crashes_by_year(counts: pd.DataFrame) -> Figure:
     """All crashes by worst injury, beside the severe ones. `counts` has year, severity and crashes."""
     names = counts["severity"].map(SEVERITIES).fillna("Unknown")
     wide = counts.assign(severity=names).pivot_table("crashes", "year", "severity", "sum", fill_value=0)
+    wide = wide.tail(_MOST_YEARS)
     colours = dict(zip(SEVERITIES.values(), ("black", ORANGE, BLUE, SKY, "#d6e8f4"), strict=True))
     years = [str(int(year)) for year in wide.index]
     figure = canvas(2.9)

@@ -8,9 +8,12 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
+
+from crashlake.lake.words import shortened
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9"
@@ -30,6 +33,7 @@ _STYLE: dict[Any, Any] = {
     "figure.labelsize": "medium",
     "text.parse_math": False,  # A dollar sign in the data is not the start of a formula.
     "svg.fonttype": "none",
+    "agg.path.chunksize": 20_000,  # A whole state's roads are too many to draw as one line.
 }
 _DENSE_POINTS = 100
 _RASTER_DPI = 150
@@ -64,12 +68,19 @@ def name_rows(axes: Axes, names: Iterable[str], width: int = 48) -> None:
     axes.grid(axis="x", color="#e8e8e8")
 
 
-def dots_with_intervals(axes: Axes, middle: ArrayLike, low: ArrayLike, high: ArrayLike) -> None:
-    """A row for each estimate. Those whose interval holds zero are hollow."""
+def dots_with_intervals(
+    axes: Axes,
+    middle: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
+    no_effect: float = 0,
+    below_and_above: tuple[str, str] = (ORANGE, BLUE),
+) -> None:
+    """A row for each estimate. Those whose interval holds `no_effect` are hollow."""
     middle, low, high = (np.asarray(values, float) for values in (middle, low, high))
-    rows, is_clear = np.arange(len(middle)), (low > 0) | (high < 0)
-    colours = np.where(is_clear, np.where(middle > 0, BLUE, ORANGE), GREY)
-    axes.axvline(0, color=GREY, linewidth=0.8)
+    rows, is_clear = np.arange(len(middle)), (low > no_effect) | (high < no_effect)
+    colours = np.where(is_clear, np.where(middle < no_effect, *below_and_above), GREY)
+    axes.axvline(no_effect, color=GREY, linewidth=0.8)
     axes.hlines(rows, low, high, colors=list(colours))
     axes.scatter(
         middle, rows, c=list(np.where(is_clear, colours, "white")), edgecolors=list(colours), zorder=3
@@ -86,17 +97,13 @@ def with_commas(*axes: matplotlib.axis.Axis) -> None:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}".replace("-", "\u2212")))
 
 
-def shortened(text: str, width: int) -> str:
-    text = " ".join(str(text).split())
-    return text if len(text) <= width else text[: width - 1] + "\u2026"
-
-
 def to_svg(figure: Figure, salt: str) -> str:
     """The figure as an element of a page, in which `salt` keeps its ids apart from other figures'."""
     for axes in figure.axes:
-        for collection in axes.collections:
-            if max(np.shape(collection.get_offsets())[0], len(collection.get_paths())) > _DENSE_POINTS:
-                collection.set_rasterized(True)
+        dots = [marks for marks in axes.collections if isinstance(marks, PathCollection)]
+        if sum(np.shape(marks.get_offsets())[0] for marks in dots) > _DENSE_POINTS:
+            for marks in dots:
+                marks.set_rasterized(True)
     text = io.StringIO()
     with styled(), matplotlib.rc_context({"svg.hashsalt": salt}):
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])

@@ -11,15 +11,16 @@ from crashlake.carriers import tables as carriers
 from crashlake.carriers.settings import OVERALL
 from crashlake.clusters import tables as clusters
 from crashlake.injury import tables as injury
+from crashlake.lake.frames import keep, key_fraction
 from crashlake.lake.table import Table
+from crashlake.lake.tables import MODEL_METRICS
+from crashlake.lake.words import FUNCTION_WORDS
 from crashlake.nonparametric import tables as kernel
 from crashlake.report.settings import ReportSettings
-from crashlake.report.words import FUNCTION_WORDS
 from crashlake.roads import tables as roads
 from crashlake.sources import tables as sources
 
-MOST_MAP_LINES = 100_000
-MOST_STRIP_SEGMENTS = 100_000
+MOST_MAP_BYTES = 20_000_000
 MOST_REASONS = 100
 SAMPLED_CARRIERS = 20_000
 FEWEST_LISTED_CARRIERS = 50
@@ -98,12 +99,19 @@ def screen_network(use: Use) -> Queries:
         )
         along = segments.join(F.broadcast(worst), F.col("route_id") == F.col("worst_route"), "left_semi")
     strip = ["route_id", "begin_milepoint", "end_milepoint", "observed", "predicted", "expected", "aadt"]
-    lines = _sample(segments.where("geometry IS NOT NULL"), "site_id", MOST_MAP_LINES)
     return use.whole(roads.SPF_MODELS, roads.SPF_RESIDUALS, roads.SCREENING_COVERAGE) | {
         "top": top,
-        "strips": along.select(strip).orderBy(*strip[:2]).limit(MOST_STRIP_SEGMENTS),
-        "network": lines.select("geometry"),
+        "strips": along.select(strip),
+        "network": map_lines(segments),
     }
+
+
+def map_lines(segments: DataFrame) -> DataFrame:
+    """The geometry of the `segments`, or of as large a random share as fits in about `MOST_MAP_BYTES`."""
+    lines = segments.where("geometry IS NOT NULL")
+    share = lines.agg((MOST_MAP_BYTES / F.sum(F.length("geometry"))).alias("share"))
+    chosen = lines.crossJoin(F.broadcast(share)).where(key_fraction(["site_id"], 0) < F.col("share"))
+    return chosen.select("geometry")
 
 
 def cluster_boost(use: Use) -> Queries:
@@ -114,6 +122,7 @@ def cluster_boost(use: Use) -> Queries:
         clusters.CLUSTER_CURVES,
         clusters.FEATURE_EFFECTS,
         clusters.SHAP_SAMPLES,
+        MODEL_METRICS,
     )
 
 
@@ -121,14 +130,14 @@ def injury_severity(use: Use) -> Queries:
     words = use.read(injury.INJURY_WORDS).where(~F.col("word").isin(FUNCTION_WORDS))
     severe = words.where("z_score > 0").orderBy(F.desc("z_score"), "word").limit(WORDS_EACH_WAY)
     mild = words.where("z_score < 0").orderBy("z_score", "word").limit(WORDS_EACH_WAY)
-    return use.whole(injury.INJURY_CONFUSION, injury.INJURY_CALIBRATION) | {
+    return use.whole(injury.INJURY_CONFUSION, injury.INJURY_CALIBRATION, MODEL_METRICS) | {
         "injury_features": use.read(injury.INJURY_FEATURES).orderBy("rank").limit(TOP_FEATURES),
         "injury_words": severe.unionByName(mild),
     }
 
 
 def what_if(use: Use) -> Queries:
-    return use.whole(injury.WHATIF_SCENARIOS, injury.WHATIF_RESULTS)
+    return use.whole(injury.WHATIF_SCENARIOS, injury.WHATIF_RESULTS, MODEL_METRICS)
 
 
 def kernel_severity(use: Use) -> Queries:
@@ -149,7 +158,7 @@ def carrier_matrix(use: Use) -> Queries:
         _total("inspections"),
     )
     basics = use.read(carriers.SMS_MEASURES).groupBy("basic")
-    return {
+    return use.whole(MODEL_METRICS) | {
         "windows": use.read(carriers.CARRIER_WINDOWS).where(F.col("period") == carriers.CURRENT),
         "activity": activity,
         "basics": basics.agg(
@@ -164,7 +173,7 @@ def carrier_irt(use: Use) -> Queries:
     scores = use.read(carriers.CARRIER_SCORES)
     sms = use.read(carriers.SMS_MEASURES).where("percentile IS NOT NULL OR is_alert").groupBy("dot_number")
     alerts = F.array_sort(F.collect_list(F.when(F.col("is_alert"), F.col("basic"))))
-    scored = (
+    scored = keep(
         scores.where(F.col("dimension") == OVERALL)
         .withColumn("is_likely_worst", F.col("prob_worst") >= use.settings["flag_probability"])
         .join(sms.agg(F.max("percentile").alias("percentile"), alerts.alias("alerts")), "dot_number", "left")
@@ -181,12 +190,13 @@ def carrier_irt(use: Use) -> Queries:
         "dot_number", "inspections", "power_units", "crashes"
     )
     plotted = ["dot_number", "theta_mean", "theta_sd", "prob_worst", "percentile", "has_alert"]
-    return use.whole(carriers.CRASH_RATE_CURVE, carriers.CARRIER_BACKTEST, carriers.CRASH_ASSOCIATIONS) | {
+    small = carriers.CRASH_RATE_CURVE, carriers.CARRIER_BACKTEST, carriers.CRASH_ASSOCIATIONS, MODEL_METRICS
+    return use.whole(*small) | {
         "violation_items": use.read(carriers.VIOLATION_ITEMS).drop("citations_by_band", "expected_by_band"),
         "listed": listed.join(exposure, "dot_number", "left").join(
             weakest.agg(weakest_basic), "dot_number", "left"
         ),
-        "sample": _sample(scored.select(plotted), "dot_number", SAMPLED_CARRIERS),
+        "sample": scored.select(plotted).orderBy(F.xxhash64("dot_number")).limit(SAMPLED_CARRIERS),
         "flags": scored.groupBy("is_likely_worst", "is_flagged", "has_alert").agg(
             F.count("*").alias("carriers"), _total("prob_worst")
         ),
@@ -195,8 +205,3 @@ def carrier_irt(use: Use) -> Queries:
 
 def _total(name: str) -> Column:
     return F.sum(name).alias(name)
-
-
-def _sample(frame: DataFrame, key: str, rows: int) -> DataFrame:
-    """The same rows whatever the partitioning."""
-    return frame.orderBy(F.xxhash64(key)).limit(rows)

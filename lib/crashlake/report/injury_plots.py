@@ -6,9 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from scipy.special import ndtri
 
+from crashlake.lake.words import FUNCTION_WORDS, SEVERITIES, factor, heading, label, percent, whole
 from crashlake.report import drawing
-from crashlake.report.drawing import BLUE, GREY, ORANGE, canvas, name_rows, styled
-from crashlake.report.words import FUNCTION_WORDS, SEVERITIES, factor, heading, label, percent, whole
+from crashlake.report.drawing import BLUE, GREY, ORANGE, SKY, canvas, name_rows, styled
+from crashlake.report.intervals import share_bounds
 
 _LEARNERS = {
     "random_forest": "Random forest",
@@ -18,7 +19,7 @@ _LEARNERS = {
     "_tfidf": " with TF-IDF",
     "_word2vec": " with Word2Vec",
     "_unmasked": " (outcome words left in)",
-    "_masked": " (outcome words masked)",
+    "_masked": " (outcome words hidden)",
 }
 _RESAMPLES = 1000
 
@@ -105,9 +106,16 @@ def calibration(injury_calibration: pd.DataFrame, model: str) -> Figure:
     figure, grid = drawing.panels(len(classes), 5, 1.9)
     for axes, code in zip(grid, classes, strict=True):
         points = bins[bins["severity"] == code].sort_values("bin")
-        most = 1.08 * max(points[["predicted", "observed"]].to_numpy().max(), 0.01)
+        low, high = np.transpose(
+            [
+                share_bounds(share * people, people)
+                for share, people in points[["observed", "people"]].to_numpy()
+            ]
+        )
+        most = 1.04 * max(points["predicted"].max(), high.max())
+        axes.vlines(points["predicted"], low, high, color=SKY, linewidth=1)
         axes.plot([0, most], [0, most], "--", color=GREY, linewidth=0.8)
-        axes.plot(points["predicted"], points["observed"], "o-", color=BLUE, markersize=4, clip_on=False)
+        axes.plot(points["predicted"], points["observed"], "o", color=BLUE, markersize=4, clip_on=False)
         axes.set(title=SEVERITIES[code], xlim=(0, most), ylim=(0, most))
         axes.locator_params(nbins=3)
         drawing.as_percent(axes.xaxis, axes.yaxis)
@@ -134,6 +142,14 @@ def importances(injury_features: pd.DataFrame, features: int = 15) -> Figure:
     return figure
 
 
+def odds_ratios(injury_words: pd.DataFrame) -> pd.DataFrame:
+    """Each `word`, with its odds `ratio` and the `low` and `high` ends of a 95% interval."""
+    middle = injury_words["log_odds_ratio"]
+    reach = ndtri(0.975) * middle / injury_words["z_score"]
+    ends = {"ratio": middle, "low": middle - reach, "high": middle + reach}
+    return pd.DataFrame(ends).apply(np.exp).assign(word=injury_words["word"].str.replace("_", " "))
+
+
 @styled()
 def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
     """The words most surely tied to severe injury, and to its absence, with 95% intervals."""
@@ -145,15 +161,8 @@ def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
     sides = {title: rows for title, rows in sides.items() if len(rows)}
     figure, grid = drawing.panels(len(sides), 2, 0.4 + 0.21 * max(map(len, sides.values())))
     for axes, (title, rows) in zip(grid, sides.items(), strict=True):
-        rows = rows.sort_values("log_odds_ratio", key=abs, ascending=False)
-        ratio, reach = (
-            np.exp(rows["log_odds_ratio"]),
-            np.exp(ndtri(0.975) * rows["log_odds_ratio"] / rows["z_score"]),
-        )
-        colour = BLUE if ratio.iloc[0] < 1 else ORANGE
-        axes.axvline(1, color=GREY, linewidth=0.8)
-        axes.hlines(range(len(rows)), ratio / reach, ratio * reach, color=colour)
-        axes.plot(ratio, range(len(rows)), "o", color=colour)
+        rows = odds_ratios(rows.sort_values("log_odds_ratio", key=abs, ascending=False))
+        drawing.dots_with_intervals(axes, rows["ratio"], rows["low"], rows["high"], 1, (BLUE, ORANGE))
         axes.set(title=title, xscale="log")
         is_wide = np.ptp(np.log10(axes.get_xlim())) > 2
         axes.xaxis.set(

@@ -5,12 +5,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from crashlake.lake.words import amount, heading, label, level_label, shortened
+from crashlake.nonparametric.features import MISSING
 from crashlake.nonparametric.tables import DENSITY, LOGIT, SINGLE_INDEX
 from crashlake.report import drawing
 from crashlake.report.drawing import BLUE, GREY, PALE, SERIES, canvas, name_rows, styled
-from crashlake.report.words import heading, label, level_label, number
 
 MODELS = {DENSITY: "Kernel density", SINGLE_INDEX: "Single index", LOGIT: "Logit"}
+_MOST_LEVELS = 12
 _STYLES = dict(zip(MODELS, SERIES, strict=False))
 
 
@@ -21,8 +23,8 @@ def comparison(kernel_comparison: pd.DataFrame) -> Figure:
     models = [model for model in MODELS if model in scores.index]
     figure = canvas(1.7)
     titles = {
-        "log_loss": "Log loss (lower is better)",
-        "roc_auc": "Area under the ROC curve (higher is better)",
+        "log_loss": "Error, as log loss (lower is better)",
+        "roc_auc": "Ranking of risk, as AUC (0.5 is guessing)",
     }
     for axes, (metric, title) in zip(figure.subplots(1, 2, sharey=True), titles.items(), strict=True):
         for row, model in enumerate(models):
@@ -46,10 +48,9 @@ def bandwidths(kernel_bandwidths: pd.DataFrame) -> Figure:
     is_bounded = np.isfinite(rows["upper_bound"])
     widths.barh(rows.index[is_bounded], 1, 0.6, color="white", edgecolor=PALE)
     widths.barh(rows.index, (rows["bandwidth"] / rows["upper_bound"]).fillna(0), 0.6, color=colours)
-    for row, bandwidth in rows["bandwidth"][~is_bounded].items():
-        widths.annotate(
-            f"{number(bandwidth)} (continuous, so no bound)", (0.01, row), va="center", color=GREY
-        )
+    for row, feature, bandwidth in rows.loc[~is_bounded, ["feature", "bandwidth"]].itertuples():
+        note = f"{amount(feature, bandwidth)}; a number has no bound" if np.isfinite(bandwidth) else "ignored"
+        widths.annotate(note, (0.01, row), va="center", color=GREY)
     widths.set(xlim=(0, 1.02), xlabel="Bandwidth as a share of its bound")
     drawing.as_percent(widths.xaxis)
     gain = rows["log_likelihood_gain"]
@@ -58,7 +59,7 @@ def bandwidths(kernel_bandwidths: pd.DataFrame) -> Figure:
         list(gain.map("{:z,.1f}".format)),
         padding=3,
     )
-    gains.set_xlabel("Log-likelihood lost without the feature")
+    gains.set_xlabel("Fit lost without it (log-likelihood)")
     gains.margins(x=0.12)
     for axes in (widths, gains):
         name_rows(axes, map(label, rows["feature"]))
@@ -75,9 +76,10 @@ def effect_curves(kernel_effects: pd.DataFrame) -> Figure:
             curve = curves[curves["model"] == model]
             if curve["value"].notna().any():
                 _band(axes, curve.dropna(subset="value"), model)
+                axes.locator_params("x", nbins=5, steps=[1, 2, 5, 10], integer=True)
             elif len(curve):
                 _levels(axes, curve, model, 0.16 * (place - 1))
-        axes.set_title(drawing.shortened(heading(str(feature)), 34))
+        axes.set_title(shortened(heading(str(feature)), 34))
         drawing.as_percent(axes.yaxis)
     grid[0].set_ylim(
         0, min(1, 1.05 * np.nanmax(kernel_effects[["probability", "probability_high"]].to_numpy()))
@@ -107,12 +109,13 @@ def _band(axes: Axes, curve: pd.DataFrame, model: str) -> None:
 
 def _levels(axes: Axes, curve: pd.DataFrame, model: str, offset: float) -> None:
     colour, _, marker = _STYLES[model]
+    curve = curve.head(_MOST_LEVELS).sort_values("level", key=lambda levels: levels == MISSING, kind="stable")
     places = np.arange(len(curve))
     axes.vlines(places + offset, curve["probability_low"], curve["probability_high"], color=colour)
     axes.plot(
         places + offset, curve["probability"], marker, color=colour, markersize=4.5, label=MODELS[model]
     )
-    names = [drawing.shortened(level_label(level), 18) for level in curve["level"]]
+    names = [shortened(level_label(level), 18) for level in curve["level"]]
     is_crowded = len(names) * max(map(len, names)) > 32
     axes.set_xticks(places, names, rotation=40 * is_crowded, ha="right" if is_crowded else "center")
     axes.set_xlim(-0.5, len(places) - 0.5)

@@ -9,6 +9,7 @@ from itertools import count
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from crashlake.lake.words import day, whole
 from crashlake.report.drawing import styled, to_svg
 from crashlake.report.parts import Chart, Section
 
@@ -25,7 +26,7 @@ def render(title: str, sections: Iterable[Section], written_at: datetime, *, is_
         with styled():
             return Markup(to_svg(chart.draw(), f"chart-{next(chart_numbers)}"))
 
-    templates.filters["svg"] = svg
+    templates.filters |= {"svg": svg, "whole": whole, "day": day}
     templates.tests["chart"] = lambda exhibit: isinstance(exhibit, Chart)
     templates.globals["is_simulated"] = is_simulated
     body = templates.get_template("section.html")

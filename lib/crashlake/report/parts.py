@@ -7,8 +7,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crashlake.lake.tables import MODEL_METRICS
+from crashlake.lake.words import Format, shortened, span
 from crashlake.report.settings import ReportSettings
-from crashlake.report.words import Format, span
+
+_LONGEST_CELL = 300
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,15 @@ class Gathered:
 
     settings: dict[str, Any]
     frames: dict[str, pd.DataFrame]
-    metrics: pd.DataFrame
-    """The job's rows of `model_metrics`."""
     report: ReportSettings
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.frames[name]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The job's rows of `model_metrics`."""
+        return self.frames[MODEL_METRICS.name]
 
     def metric(self, model: str, subset: str, metric: str) -> float:
         """NaN if the job did not measure it."""
@@ -74,6 +80,7 @@ class Listing:
     fields: Sequence[Field]
     caption: str = ""
     is_folded: bool = False
+    most_rows: int = 1000
 
     @property
     def shown(self) -> list[Field]:
@@ -83,7 +90,9 @@ class Listing:
 
     def cells(self) -> list[list[Cell]]:
         fields = self.shown
-        return [[_cell(row, each) for each in fields] for row in self.rows.to_dict("records")]
+        return [
+            [_cell(row, each) for each in fields] for row in self.rows.head(self.most_rows).to_dict("records")
+        ]
 
 
 @dataclass
@@ -104,7 +113,7 @@ def _cell(row: dict[Any, Any], column: Field) -> Cell:
     if pd.isna(value):
         return Cell()
     if column.show is None:
-        return Cell(str(value))
+        return Cell(shortened(value, _LONGEST_CELL))
     ends = [row[f"{column.column}_{end}"] for end in ("low", "high") if column.has_interval]
     interval = span(ends[0], ends[1], column.show) if ends and not any(map(pd.isna, ends)) else ""
     return Cell(column.show(value), interval, float(value))

@@ -6,13 +6,15 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crashlake.report.drawing import BLUE, GREY, ORANGE, PALE, canvas, panels, shortened, styled, with_commas
-from crashlake.report.words import heading, label
+from crashlake.lake.words import heading, in_quotes, label, shortened
+from crashlake.report.drawing import BLUE, GREY, ORANGE, PALE, canvas, panels, styled, with_commas
 
 _MILES_PER_DEGREE = 69.09
 _CALLED_OUT = 10
+_CURVE = ["location_type", "road_class", "against"]
+_QUANTITIES = {"aadt": "vehicles a day", "predicted": "predicted crashes at a site"}
 _STRIP_BARS = 150
-_ROUND_LENGTHS = np.array([step * 10.0**power for power in range(-1, 4) for step in (1, 2, 5)])
+_ROUND_LENGTHS = np.array([step * 10.0**power for power in range(-1, 9) for step in (1, 2, 5)])
 
 
 @styled()
@@ -80,22 +82,33 @@ def strip_chart(segments: pd.DataFrame, sites: pd.DataFrame | None = None) -> Fi
 
 
 @styled()
-def residuals(spf_residuals: pd.DataFrame, against: str = "predicted") -> Figure:
-    """Each function's cumulative residual (CURE) curve within its bounds."""
-    curves = spf_residuals[spf_residuals["against"] == against].sort_values("value")
-    functions = curves.groupby(["location_type", "road_class"])
-    figure, grid = panels(functions.ngroups, 2 if functions.ngroups == 4 else 3, 1.9)
-    for axes, ((location_type, road_class), curve) in zip(grid, functions, strict=True):
+def residuals(spf_residuals: pd.DataFrame, against: str | None = None) -> Figure:
+    """Each function's cumulative residual (CURE) curve `against` a quantity; by default its worst curve."""
+    points = spf_residuals[spf_residuals["against"] == against] if against else _worst_curves(spf_residuals)
+    curves = points.sort_values("value").groupby(_CURVE)
+    figure, grid = panels(curves.ngroups, 2 if curves.ngroups == 4 else 3, 2.1)
+    for axes, ((location_type, road_class, quantity), curve) in zip(grid, curves, strict=True):
         axes.fill_between(curve["value"], -curve["bound"], curve["bound"], color="#e2e2e2", linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.plot(curve["value"], curve["cumulative_residual"], color=BLUE, linewidth=1.2)
-        axes.set_title(f"{heading(str(location_type))}\n{shortened(str(road_class), 34)}")
+        axes.set_title(f"{heading(str(location_type))}\n{shortened(road_class, 34)}")
+        axes.set_xlabel(_QUANTITIES.get(str(quantity), label(str(quantity))), color=GREY)
         axes.locator_params(nbins=3)
         with_commas(axes.xaxis, axes.yaxis)
-    names = {"aadt": "Vehicles a day (AADT)", "predicted": "Predicted crashes"}
-    figure.supxlabel(names.get(against, label(against)))
-    figure.supylabel("Observed less predicted")
+    figure.supylabel("Crashes less those predicted")
     return figure
+
+
+def class_name(location_type: str, road_class: str) -> str:
+    return label(location_type) + ("" if road_class == "all roads" else f" {in_quotes(road_class)}")
+
+
+def _worst_curves(points: pd.DataFrame) -> pd.DataFrame:
+    """For each function, the curve that is most often outside its bounds."""
+    outside = points.assign(share=points["cumulative_residual"].abs() > points["bound"])
+    shares = outside.groupby(_CURVE, as_index=False)[["share"]].mean()
+    worst = shares.sort_values("share", ascending=False, kind="stable").drop_duplicates(_CURVE[:2])
+    return points.merge(worst[_CURVE])
 
 
 def _path(lines: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crashlake.clusters.tables import WHOLE_FEATURE
+from crashlake.lake.words import factor, label, number
 from crashlake.report.drawing import (
     BLUE,
     GREY,
@@ -19,7 +20,6 @@ from crashlake.report.drawing import (
     styled,
     with_commas,
 )
-from crashlake.report.words import factor, label, number
 
 VALUE_COLOURS = "cividis"
 
@@ -33,9 +33,9 @@ def elbow(costs: pd.DataFrame) -> Figure:
     sizes = costs["n_clusters"]
     left.fill_between(sizes, costs["cost"], costs["worst_cost"], color=BLUE, alpha=0.15, label="other starts")
     left.plot(sizes, costs["cost"], "o-", color=BLUE, label="best start")
-    right.plot(sizes, costs["silhouette"], "o-", color=BLUE, label="silhouette")
-    right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement of starts")
-    left.set_ylabel("Cost")
+    right.plot(sizes, costs["silhouette"], "o-", color=BLUE, label="separation (silhouette)")
+    right.plot(sizes, costs["stability"], "s--", color=ORANGE, label="agreement")
+    left.set_ylabel("Spread within clusters (cost)")
     with_commas(left.yaxis)
     for axes in (left, right):
         axes.axvline(sizes[costs["is_chosen"]].item(), color=GREY, linestyle=":", label="chosen")
@@ -67,7 +67,7 @@ def profiles(cluster_profiles: pd.DataFrame, traits: int = 15) -> Figure:
     name_rows(axes, chosen)
     axes.grid(False)
     axes.spines[:].set_visible(False)
-    figure.colorbar(image, label="Against all rows (standard deviations)")
+    figure.colorbar(image, label="Against all records\n(standard deviations)")
     return figure
 
 
@@ -77,17 +77,17 @@ def precision_recall(curves: pd.DataFrame) -> Figure:
     points = curves[curves["curve"] == "precision_recall"].sort_values("point")
     by_model = dict(iter(points.groupby("model")))
     clusters = sorted(points["model"].str.extract(r"^cluster_(\d+)$")[0].dropna().unique(), key=int)
-    pairs = [("All test rows", "per_cluster", "pooled")]
+    pairs = [("All test records", "per_cluster", "pooled")]
     pairs += [(f"Cluster {c}", f"cluster_{c}", f"pooled_on_cluster_{c}") for c in clusters]
-    figure, grid = panels(len(pairs), 4 if len(pairs) < 5 else 3, 2.1, sharey=True)
+    figure, grid = panels(len(pairs), len(pairs) if len(pairs) <= 5 else 3, 2.1, sharey=True)
     for axes, (title, own, pooled) in zip(grid, pairs, strict=True):
         axes.set(title=title, xlim=(0, 1), ylim=(0, 1.02), xticks=[0, 0.5, 1])
         axes.plot(by_model[own]["x"], by_model[own]["y"], color=BLUE, label="per cluster")
         axes.plot(by_model[pooled]["x"], by_model[pooled]["y"], "--", color=ORANGE, label="pooled")
         as_percent(axes.xaxis, axes.yaxis)
     figure.axes[0].legend()
-    figure.supxlabel("Recall")
-    figure.supylabel("Precision")
+    figure.supxlabel("Share of the cases found (recall)")
+    figure.supylabel("Alarms that are right\n(precision)", ha="center")
     return figure
 
 
@@ -102,8 +102,10 @@ def shap_summary(effects: pd.DataFrame, samples: pd.DataFrame, model: str = "poo
     for line, key in enumerate(zip(top["feature"], top["level"], strict=True)):
         _swarm(axes, line, dots.get_group(key))
     name_rows(axes, _names(top), 56)
-    axes.set(xlabel="SHAP value (log odds)", title=model.replace("_", " ").capitalize())
-    bar = figure.colorbar(ScalarMappable(cmap=VALUE_COLOURS), ax=axes, aspect=40, label="Numeric value")
+    axes.set_xlabel("Lowers or raises the chance (SHAP value, in log odds)")
+    bar = figure.colorbar(
+        ScalarMappable(cmap=VALUE_COLOURS), ax=axes, aspect=40, label="For a number, its value"
+    )
     bar.set_ticks([0, 1], labels=["low", "high"])
     return figure
 

@@ -7,14 +7,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from crashlake.carriers.settings import OVERALL
+from crashlake.lake.words import chance, counted, decimals, interval, percent, span, whole
 from crashlake.report import carrier_plots
 from crashlake.report.carrier_plots import basic_name
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import chance, counted, decimals, interval, percent, span, whole
 
 _RATE = "crashes_per_million_mi"
 _HUNDREDTHS = decimals(2)
-_MOST_ITEMS = 1000
 _SHORT_BASICS = {
     "unsafe_driving": "driving",
     "hours_of_service": "hours",
@@ -32,7 +31,9 @@ def describe(found: Gathered) -> Section:
         "Carriers",
         "Each inspected carrier has a safety score, estimated from its violations by an item response "
         "(IRT) model. A carrier with few inspections has a vague score, so carriers are ranked by their "
-        f"chance of being among the {worst}. The scores are research estimates, not official safety ratings.",
+        f"chance of being among the {worst}. They are set beside the Safety Measurement System (SMS), by "
+        "which FMCSA, the federal regulator, raises alerts. The scores are research estimates, not official "
+        "safety ratings.",
     )
     section.findings += [
         *_flags(found, worst),
@@ -64,9 +65,9 @@ def _flags(found: Gathered, worst: str) -> Iterator[str]:
             "be flagged wrongly."
         )
         yield (
-            f"FMCSA's SMS rules put {counted(flags['carriers'][flags['has_alert']].sum(), 'carrier')} in "
-            f"alert, including {whole(likely['carriers'][likely['has_alert']].sum())} of those "
-            f"{whole(count)}."
+            f"SMS has an alert on {whole(likely['carriers'][likely['has_alert']].sum())} of those "
+            f"{whole(count)}, and on {whole(flags['carriers'][flags['has_alert']].sum())} of all the "
+            "inspected carriers."
         )
     else:
         yield (
@@ -76,7 +77,7 @@ def _flags(found: Gathered, worst: str) -> Iterator[str]:
     if len(found["crash_rate_curve"]):
         risky = flags["carriers"][flags["is_flagged"]].sum()
         yield (
-            f"{counted(risky, 'carrier is', 'carriers are')} {sure} to run a risk above "
+            f"{counted(risky, 'carrier is', 'carriers are')} {sure} to have an underlying rate above "
             f"{_HUNDREDTHS(_limit(found))} crashes a million miles next year."
         )
 
@@ -110,10 +111,11 @@ def _backtest_by_size(backtest: pd.DataFrame) -> Iterator[str]:
     sizes = backtest[backtest["fleet_size"] != "all"].dropna(subset=_RATE)
     score, sms = (sizes[sizes["method"] == method].set_index("fleet_size") for method in ("irt", "sms"))
     if len(gaps := (score[_RATE] - sms[_RATE]).dropna()) > 1:
+        is_apart = gaps.abs() > ndtri(0.975) * (score[f"{_RATE}_se"] + sms[f"{_RATE}_se"])[gaps.index]
         yield (
-            f"Among fleets of like size, the score's carriers had the higher rate in {(gaps > 0).sum()} of "
-            f"{len(gaps)} groups. The difference from SMS's ran from "
-            f"{span(gaps.min(), gaps.max(), _HUNDREDTHS)}."
+            f"Comparing fleets of like size, the score's carriers went on to crash more often than SMS's in "
+            f"{(gaps > 0).sum()} of {len(gaps)} size groups. The two differ clearly in "
+            f"{is_apart.sum() or 'none'} of the {len(gaps)}."
         )
 
 
@@ -167,7 +169,7 @@ def _listed(found: Gathered, worst: str) -> Listing:
         f"{100 * found.settings['interval']:g}% interval. Ranks go by how sure it is that a carrier is "
         "among the worst. A BASIC is one of FMCSA's categories of safety. Click a heading to sort."
     )
-    return Listing("Carriers to look at", rows, fields, caption)
+    return Listing("Carriers to look at", rows, fields, caption, most_rows=found.report.top_carriers)
 
 
 def _charts(found: Gathered, worst: str) -> Iterator[Chart]:
@@ -194,8 +196,8 @@ def _charts(found: Gathered, worst: str) -> Iterator[Chart]:
         yield Chart(
             "Back-test",
             "Carriers flagged a year ago, and their crashes in the year since. In each group the score "
-            "flags as many carriers as SMS does, so the taller bar found the riskier ones. Any lines are "
-            "95% intervals.",
+            "flags as many carriers as SMS does, so the method with the taller bar found the riskier ones. "
+            "Any lines are 95% intervals.",
             partial(carrier_plots.backtest, found["carrier_backtest"]),
         )
     yield Chart(
@@ -217,7 +219,7 @@ def _charts(found: Gathered, worst: str) -> Iterator[Chart]:
 
 
 def _details(found: Gathered) -> Iterator[Listing]:
-    items = found["violation_items"].nlargest(_MOST_ITEMS, "citations")
+    items = found["violation_items"].sort_values(["citations", "item"], ascending=[False, True])
     fields = [
         Field("Item", "item"),
         Field("BASIC", "basic"),

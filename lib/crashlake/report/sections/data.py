@@ -5,9 +5,10 @@ from functools import partial
 
 import pandas as pd
 
+from crashlake.lake.words import counted, in_quotes, interval, label, listed, percent, plain, whole
 from crashlake.report import data_plots
+from crashlake.report.intervals import change_bounds
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import counted, interval, label, listed, percent, plain, share_bounds, whole
 
 ROW_COUNTS = (
     Field("Read", "rows_read", whole),
@@ -60,7 +61,7 @@ def _account(files: pd.DataFrame, rejects: pd.DataFrame) -> Iterator[str]:
         top = rejects.nlargest(1, "rows").iloc[0]
         yield (
             f"The commonest reason for rejection, in {counted(top['rows'], 'row')} of {top['source_table']}, "
-            f"is \u201c{top['reason']}\u201d."
+            f"is {in_quotes(top['reason'])}."
         )
     if skipped := list(files["source_file"][files["source_table"].isna()]):
         yield f"Not read, as they fit none of the sources' tables: {listed(skipped, 3)}."
@@ -88,9 +89,8 @@ def _add_years(section: Section, counts: pd.DataFrame, name: str) -> None:
 
 
 def _change(crashes: pd.Series, name: str) -> str:
-    """Given their sum, one of two Poisson counts is binomial, which bounds their ratio."""
     (first_year, before), (last_year, after) = crashes.tail(2).items()
-    low, high = (share / (1 - share) - 1 for share in share_bounds(after, before + after))
+    low, high = change_bounds(before, after)
     verdict = ", which chance alone could explain" if low <= 0 <= high else ""
     return (
         f"Recorded {name} went from {whole(before)} in {first_year:.0f} to {whole(after)} in "
@@ -102,10 +102,10 @@ def _change(crashes: pd.Series, name: str) -> str:
 def _add_quality(section: Section, quality: pd.DataFrame) -> None:
     shifts = _shifts(quality)
     if len(shifts):
-        names = listed((shifts["source_table"] + "." + shifts["column_name"]), 3)
+        names = listed(map(in_quotes, shifts["column_name"].map(label).unique()), 3)
         section.cautions.append(
-            f"How often a column is filled in changes sharply between years for {names}. A model can mistake "
-            "a change of form or coding for a change on the roads."
+            f"Some columns are filled in far more often in one year than in another: {names}. A model can "
+            "mistake a change of form or coding for a change on the roads."
         )
     column = Field("Column", "column_name")
     shift_fields = [

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crashlake.report import injury_plots
-from crashlake.report.injury_plots import confusion_matrix, macro_f1, model_name
-from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import (
+from crashlake.lake.words import (
     SEVERITIES,
     counted,
     decimals,
+    in_quotes,
     interval,
     listed,
+    number,
     percent,
-    share_bounds,
     whole,
 )
+from crashlake.report import injury_plots
+from crashlake.report.injury_plots import confusion_matrix, macro_f1, model_name
+from crashlake.report.intervals import share_bounds
+from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 
 _HUNDREDTHS, _THOUSANDTHS = decimals(2), decimals(3)
 _FEW_PEOPLE = 30
@@ -44,7 +47,8 @@ def describe(found: Gathered) -> Section:
         SEVERITIES[str(code)].lower() for code, people in matrix.sum(axis=1).items() if people < _FEW_PEOPLE
     ]:
         section.cautions.append(
-            f"The scores are unsteady, as {listed(rare)} injuries have under {_FEW_PEOPLE} test people each."
+            f"The scores are unsteady: under {_FEW_PEOPLE} of the test people are in "
+            f"{'each of the classes' if rare[1:] else 'the class'} {listed(map(in_quotes, rare))}."
         )
     section.exhibits += [*_charts(found, winner), _scores(found, scores), _counts(found, winner, matrix)]
     return section
@@ -62,40 +66,56 @@ def _skill(scores: pd.DataFrame, matrix: pd.DataFrame, winner: str) -> Iterator[
     )
     if severe and called:
         yield (
-            f"The best model finds {percent(hits / severe)} of the people who were killed or seriously "
-            f"injured ({interval(*share_bounds(hits, severe), percent)}). When it gives one of those two "
-            f"labels, the injury is that bad {percent(hits / called)} of the time "
+            f"From the records alone, the best model picks out {percent(hits / severe)} of the people who "
+            f"were killed or seriously injured ({interval(*share_bounds(hits, severe), percent)}). Of those "
+            f"whom it picks out, {percent(hits / called)} really were "
             f"({interval(*share_bounds(hits, called), percent)})."
         )
     yield (
-        f"Over all severities, the best model ({model_name(winner)}) scores a macro-F1 of "
-        f"{_HUNDREDTHS(best['macro_f1'])} "
-        f"({interval(best['macro_f1_low'], best['macro_f1_high'], _HUNDREDTHS)}), where 1 is perfect and "
-        f"always naming the commonest severity scores {_HUNDREDTHS(guess)}."
+        f"The best model is {in_quotes(model_name(winner))}. Counting every severity alike (macro-F1), it "
+        f"scores {_score(best)}, where 1 is perfect and always naming the commonest severity scores "
+        f"{_HUNDREDTHS(guess)}."
     )
 
 
 def _masking(scores: pd.DataFrame) -> Iterator[str]:
     for twin in scores.index[scores.index.str.endswith("masked")]:
-        pair = scores["macro_f1"][[twin.rpartition("_")[0], twin]]
+        pair = scores.loc[[twin.rpartition("_")[0], twin]].to_dict("records")
         masked, unmasked = pair if twin.endswith("_unmasked") else pair[::-1]
-        yield (
-            "Narratives often state the outcome, as in \u201cpronounced dead\u201d. With such words "
-            f"masked, the best text model scores {_HUNDREDTHS(masked)}; with them left in, "
-            f"{_HUNDREDTHS(unmasked)}, which is reading the answer and not predicting it."
-        )
+        if unmasked["macro_f1_low"] > masked["macro_f1_high"]:
+            yield (
+                "These narratives often state the outcome, as in \u201cpronounced dead\u201d. With such "
+                f"words hidden, the best text model scores {_score(masked)}. With them left in it scores "
+                f"{_score(unmasked)}, which is reading the answer and not predicting it."
+            )
+        else:
+            yield (
+                "Hiding the words that state the outcome, such as \u201cpronounced dead\u201d, makes no "
+                f"clear difference: the best text model scores {_score(masked)} without them, and "
+                f"{_score(unmasked)} with them."
+            )
+
+
+def _score(model: dict[Any, Any]) -> str:
+    ends = interval(model["macro_f1_low"], model["macro_f1_high"], _HUNDREDTHS)
+    return f"{_HUNDREDTHS(model['macro_f1'])} ({ends})"
 
 
 def _signs(words: pd.DataFrame) -> Iterator[str]:
-    if len(clear := words[words["z_score"] >= _CLEAR_Z].nlargest(5, "z_score")):
-        quoted = listed(f"\u201c{word}\u201d" for word in clear["word"])
-        yield f"The words most surely tied to fatal or serious injury are {quoted}."
+    clear = injury_plots.odds_ratios(words[words["z_score"] >= _CLEAR_Z].nlargest(5, "z_score"))
+    if len(clear):
+        first, others = clear.iloc[0], listed(map(in_quotes, clear["word"].iloc[1:]))
+        yield (
+            f"The word most surely tied to fatal or serious injury is {in_quotes(first['word'])}: with it, "
+            f"the odds are {number(first['ratio'])} times as high ({interval(first['low'], first['high'])})."
+            + (f" It is followed by {others}." if others else "")
+        )
 
 
 def _charts(found: Gathered, winner: str) -> Iterator[Chart]:
     yield Chart(
         "The models compared",
-        "Macro-F1 counts every severity alike, however rare. The winner is chosen on the validation people. "
+        "The best is first. It is chosen on one set of people (validation) and judged on another (test). "
         "The intervals treat people in one crash as independent, so they are a little narrow.",
         partial(injury_plots.comparison, found["injury_confusion"]),
     )
@@ -106,13 +126,14 @@ def _charts(found: Gathered, winner: str) -> Iterator[Chart]:
     )
     yield Chart(
         "Can its probabilities be trusted?",
-        "Each dot is a tenth of the test people. On the dashed line, an injury is as common as predicted.",
+        "Each dot is a tenth of the test people, with a 95% interval. On the dashed line, an injury is as "
+        "common as predicted.",
         partial(injury_plots.calibration, found["injury_calibration"], winner),
     )
     if len(found["injury_words"]):
         yield Chart(
             "Telling words",
-            "Single words that many narratives share, with 95% intervals.",
+            "Single words that many narratives share, with 95% intervals. A hollow dot could be chance.",
             partial(injury_plots.telling_words, found["injury_words"]),
         )
     if len(found["injury_features"]):

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from crashlake.lake.words import counted, day, heading, percent, whole
 from crashlake.report.carrier_plots import basic_name
 from crashlake.report.parts import Field, Gathered, Listing, Section
-from crashlake.report.words import counted, heading, percent, whole
 
 _REPORTED = "reported"
 
@@ -17,7 +17,11 @@ def describe(found: Gathered) -> Section:
         "The roadside inspections behind the carrier scores, and what the rules of FMCSA's Safety "
         "Measurement System (SMS) make of them in each of its categories, or BASICs.",
     )
-    when = "" if pd.isna(window["first_date"]) else f" from {window['first_date']} to {window['last_date']}"
+    when = (
+        ""
+        if pd.isna(window["first_date"])
+        else f" from {day(window['first_date'])} to {day(window['last_date'])}"
+    )
     others = activity["carriers"] - activity["inspected"]
     section.findings.append(
         f"{counted(activity['inspected'], 'carrier')} had "

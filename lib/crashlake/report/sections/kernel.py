@@ -6,30 +6,34 @@ from functools import partial
 
 import pandas as pd
 
-from crashlake.nonparametric.tables import DENSITY, LOGIT
-from crashlake.report import kernel_plots
-from crashlake.report.kernel_plots import MODELS
-from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import (
+from crashlake.lake.words import (
+    amount,
+    bare_label,
     condition,
     counted,
     decimals,
     factor,
     heading,
+    in_quotes,
     interval,
     label,
     listed,
     outcome_words,
     percent,
-    quantity,
     span,
     whole,
 )
+from crashlake.nonparametric.features import MISSING
+from crashlake.nonparametric.tables import DENSITY, LOGIT
+from crashlake.report import kernel_plots
+from crashlake.report.kernel_plots import MODELS
+from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 
 _THOUSANDTHS = decimals(3)
 _TOLD_FEATURES = 3
 _SIGNIFICANCE = 0.05
 _MOST_CURVES = 18
+_BAND = ["probability_low", "probability_high"]
 _SUBSETS = {"cross_validation": "cross-validation", "test": "balanced test sample", "train": "training"}
 
 
@@ -39,19 +43,20 @@ def describe(found: Gathered) -> Section:
     bandwidths = found["kernel_bandwidths"].sort_values("log_likelihood_gain", ascending=False)
     outcome = outcome_words(found.settings["outcome"])
     is_pedestrians = "pedestrian" in json.dumps(found.settings["rows"]["filters"]).lower()
+    best = str(folded["log_loss"].idxmin())
     section = Section(
         "Pedestrians" if is_pedestrians else "Severity models",
         f"What goes with {outcome} among "
-        f"{counted(folded['rows'].max(), 'pedestrian' if is_pedestrians else 'record')}. A logit assumes "
-        "the shape of each effect; the single index assumes less, and the kernel density lets the data "
-        "choose. The effects are associations, with the other features held at typical values.",
+        f"{counted(folded['rows'].max(), 'pedestrian' if is_pedestrians else 'record')}. Three models are "
+        "compared: the usual one (a logit) assumes the shape of each effect, the single index assumes less, "
+        f"and the kernel density lets the data choose. The chances below are by the {MODELS[best].lower()}, "
+        "which scored best, with the other features held at typical values. They are not proof of cause.",
     )
-    best = str(folded["log_loss"].idxmin())
     curves = found["kernel_effects"][found["kernel_effects"]["model"] == best]
     effects = [
         sentence
         for feature in bandwidths["feature"][bandwidths["feature"].isin(found.settings["features"])]
-        for sentence in _effect(curves[curves["feature"] == feature], outcome, best)
+        for sentence in _effect(curves[curves["feature"] == feature], outcome)
     ]
     section.findings += effects[:_TOLD_FEATURES] or [
         f"No one feature clearly changes the chance of {outcome}."
@@ -65,29 +70,28 @@ def describe(found: Gathered) -> Section:
     return section
 
 
-def _effect(curve: pd.DataFrame, outcome: str, model: str) -> Iterator[str]:
+def _effect(curve: pd.DataFrame, outcome: str) -> Iterator[str]:
     """The ends of a continuous feature, or the extreme levels of a discrete one, if they clearly differ."""
-    if curve["value"].notna().any():
-        points = curve.dropna(subset=["value", "probability"]).sort_values("value")
-        places = [quantity(name, value) for name, value in points[["feature", "value"]].to_numpy()]
-    else:
-        points = curve[curve["level"] != "(missing)"].dropna(subset="probability").sort_values("probability")
-        places = [condition(*pair) for pair in points[["feature", "level"]].to_numpy()]
+    points = curve[curve["level"] != MISSING].dropna(subset="probability")
+    if is_continuous := points["value"].notna().any():
+        points = points.dropna(subset="value").sort_values("value").iloc[[0, -1]]
     if len(points) < 2:
         return
-    first, last = points.iloc[0], points.iloc[-1]
-    if not (
-        first["probability_high"] < last["probability_low"]
-        or last["probability_high"] < first["probability_low"]
-    ):
+    lesser, greater = (points.sort_values("probability").iloc[end] for end in (0, -1))
+    if not lesser["probability_high"] < greater["probability_low"]:
         return
-    low, high = first["probability_low"], first["probability_high"]
-    yield (
-        f"From {places[0]} to {places[-1]}, the chance of {outcome} goes from "
-        f"{percent(first['probability'])} ({interval(low, high, percent)}) to {percent(last['probability'])} "
-        f"({span(last['probability_low'], last['probability_high'], percent)}), by the "
-        f"{MODELS[model].lower()} model."
-    )
+    high = f"{percent(greater['probability'])} ({interval(*greater[_BAND], percent)})"
+    low = f"{percent(lesser['probability'])} ({span(*lesser[_BAND], percent)})"
+    feature = greater["feature"]
+    if is_continuous:
+        first, second = (amount(feature, point["value"]) for point in (greater, lesser))
+        here, there = f"where {bare_label(feature)} is {first}", f"where it is {second}"
+    elif greater["level"].lower() in ("true", "false"):
+        here, there = (f"for {in_quotes(condition(feature, point['level']))}" for point in (greater, lesser))
+    else:
+        first, second = (in_quotes(point["level"]) for point in (greater, lesser))
+        here, there = f"where {label(feature)} is {first}", f"where it is {second}"
+    yield f"The chance of {outcome} is {high} {here}, and {low} {there}."
 
 
 def _idle(found: Gathered) -> Iterator[str]:
@@ -96,7 +100,7 @@ def _idle(found: Gathered) -> Iterator[str]:
     is_unclear = terms["p_value"] >= _SIGNIFICANCE
     clear = set(terms["feature"][(terms["model"] == LOGIT) & ~is_unclear])
     irrelevant = set(bandwidths["feature"][bandwidths["is_irrelevant"]]) - clear
-    if idle := [label(name) for name in found.settings["features"] if name in irrelevant]:
+    if idle := [bare_label(name) for name in found.settings["features"] if name in irrelevant]:
         yield f"Neither the kernel density nor the logit finds a clear effect of: {listed(idle, 8)}."
 
 
@@ -105,11 +109,10 @@ def _verdict(folded: pd.DataFrame) -> str:
         gap, low, high = (folded[f"log_loss_minus_logit{end}"][model] for end in ("", "_low", "_high"))
         verdict = "better than" if high < 0 else "worse than" if low > 0 else "about as well as"
         ends = interval(low, high, _THOUSANDTHS)
-        size = f"difference in log loss {_THOUSANDTHS(gap)}, {ends}"
-        return f"{MODELS[model].lower()} predicts {verdict} the logit ({size})"
+        size = f"the gap in error (log loss) is {_THOUSANDTHS(gap)} ({ends})"
+        return f"The {MODELS[model].lower()} predicts new records {verdict} the logit: {size}."
 
-    others = [against_logit(model) for model in MODELS if model != LOGIT and model in folded.index]
-    return f"On records that they were not fitted to, the {'; the '.join(others)}."
+    return " ".join(against_logit(model) for model in MODELS if model != LOGIT and model in folded.index)
 
 
 def _charts(found: Gathered, strongest_first: pd.Series, outcome: str) -> Iterator[Chart]:
@@ -125,14 +128,15 @@ def _charts(found: Gathered, strongest_first: pd.Series, outcome: str) -> Iterat
     )
     yield Chart(
         "The models compared",
-        "By cross-validation, with 95% intervals. The models share their records, so a difference can be "
-        "clear even where these overlap.",
+        "On records that they were not fitted to, with 95% intervals. The models share their records, so a "
+        "difference can be clear even where these overlap.",
         partial(kernel_plots.comparison, found["kernel_comparison"]),
     )
     yield Chart(
         "Bandwidths against their bounds",
-        "The kernel ignores a feature whose bandwidth reaches its bound. Grey features add too little to "
-        "matter.",
+        "Which features the kernel density uses. Left: how far it blurs each one (the bandwidth); at 100% "
+        "the feature is ignored. Right: how much worse it fits without the feature. Grey features add too "
+        "little to matter.",
         partial(kernel_plots.bandwidths, found["kernel_bandwidths"]),
     )
     if len(found["kernel_link"]):

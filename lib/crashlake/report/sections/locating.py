@@ -1,7 +1,7 @@
 """How many crashes found their road, and why the others did not."""
 
+from crashlake.lake.words import counted, heading, percent, plain, whole
 from crashlake.report.parts import Field, Gathered, Listing, Section
-from crashlake.report.words import counted, heading, percent, plain, whole
 from crashlake.roads.join import BY_COORDINATES, BY_MILEPOINT
 
 _OUTCOMES = {

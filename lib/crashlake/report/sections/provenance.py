@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from crashlake.lake.runs import Run
+from crashlake.lake.words import whole
 from crashlake.report.parts import Field, Listing, Section
 from crashlake.report.sections.data import ROW_COUNTS
-from crashlake.report.words import whole
 
 _PACKAGES = (
     "crashlake",
@@ -25,7 +25,6 @@ _PACKAGES = (
     "jax",
     "matplotlib",
 )
-_MOST_FILES = 2000
 
 
 def describe(
@@ -35,7 +34,7 @@ def describe(
     section = Section("Provenance", "The sources, runs, settings and software behind this report.")
     if absent := [run.job for run in latest if run.job not in {each.job for each in published}]:
         section.cautions.append(
-            f"The report has nothing from {', '.join(absent)}, which failed. `crashlake status` says why."
+            f"The report has nothing from {', '.join(absent)}, which failed. The command crashlake status says why."
         )
     runs = sorted(published, key=lambda run: run.sequence)
     ingest = json.loads(next(run for run in runs if run.job == "ingest").settings)
@@ -60,12 +59,23 @@ def describe(
                 ),
                 Field("Seconds", "seconds", whole),
                 Field("Run", "run"),
-                Field("Tables, with their Delta versions", "tables"),
             ],
         ),
         Listing(
-            "Files" if len(files) <= _MOST_FILES else f"The first {_MOST_FILES:,} of {len(files):,} files",
-            files.sort_values("source_file").head(_MOST_FILES),
+            "Tables",
+            pd.DataFrame(table for run in runs for table in _tables(run)),
+            [
+                Field("Table", "table"),
+                job,
+                Field("Delta version", "version", whole),
+                Field("Rows", "rows", whole),
+            ],
+            "The command crashlake export writes any of them to a file.",
+            is_folded=True,
+        ),
+        Listing(
+            "Files",
+            files.sort_values("source_file"),
             [Field("File", "source_file"), Field("Table", "source_table"), *ROW_COUNTS],
             is_folded=True,
         ),
@@ -112,10 +122,12 @@ def _run(run: Run) -> dict[str, Any]:
         "started": run.started_at.timestamp(),
         "seconds": run.duration_s,
         "run": run.run_id,
-        "tables": ", ".join(
-            f"{name}\u00a0({number})" for name, number in sorted(run.output_versions.items())
-        ),
     }
+
+
+def _tables(run: Run) -> Iterator[dict[str, Any]]:
+    for name, number in sorted(run.output_versions.items()):
+        yield {"table": name, "job": run.job, "version": number, "rows": run.row_counts.get(name)}
 
 
 def _flat(settings: Any, path: str = "") -> Iterator[tuple[str, str]]:

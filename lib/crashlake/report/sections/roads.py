@@ -6,20 +6,21 @@ from typing import Any
 
 import pandas as pd
 
-from crashlake.report import road_plots
-from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import (
+from crashlake.lake.words import (
     chance,
     counted,
     decimals,
     heading,
     interval,
     label,
+    listed,
     number,
     percent,
     plain,
     whole,
 )
+from crashlake.report import road_plots
+from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 
 _PLACES = {"open_road": "stretch of road", "intersection": "intersection site", "ramp": "ramp segment"}
 _TITLES = {"open_road": "stretches of road", "intersection": "intersection sites", "ramp": "ramp segments"}
@@ -48,7 +49,7 @@ def describe(found: Gathered) -> Section:
         f"Where to look first, from the crashes of {first['period_from']:%B %Y} to "
         f"{first['period_to']:%B %Y}. A site's expected crashes blend its own record with what is typical "
         "of roads like it (empirical Bayes), so that bad luck alone does not put it on top. Its excess is "
-        "expected less typical. Counts are for the whole period.",
+        "how far that is above typical. Counts are for the whole period.",
     )
     section.findings += [
         _worst(ranked[main], level),
@@ -76,10 +77,11 @@ def _where(site: pd.Series) -> str:
 
 def _worst(sites: pd.DataFrame, level: float) -> str:
     site = sites.iloc[0]
+    years = f"{site['years']:.2g} year{'' if round(site['years'], 1) == 1 else 's'}"
     return (
         f"The highest-ranked {_PLACES[site['location_type']]} is on {_where(site)}. It had "
-        f"{counted(site['observed'], 'crash', 'crashes')} where {number(site['predicted'])} would be "
-        f"typical; allowing for chance, the excess is {number(site['excess'])} "
+        f"{counted(site['observed'], 'crash', 'crashes')} in {years}, where {number(site['predicted'])} "
+        f"would be typical. Allowing for chance, the excess is {number(site['excess'])} crashes "
         f"({interval(site['excess_low'], site['excess_high'], level=level)})."
     )
 
@@ -102,9 +104,10 @@ def _concentration(sites: pd.DataFrame, coverage: pd.DataFrame) -> str:
 def _most_severe(site: pd.Series, level: float) -> str:
     ends = interval(site["expected_severe_low"], site["expected_severe_high"], level=level)
     return (
-        f"For fatal and serious crashes, first is {_where(site)}. It had {whole(site['observed_severe'])} "
-        f"where {number(site['predicted_severe'])} would be typical; judging by its lesser crashes too, "
-        f"{number(site['expected_severe'])} ({ends}) are to be expected in such a period."
+        f"The highest ranked for fatal and serious crashes is on {_where(site)}. It had "
+        f"{whole(site['observed_severe'])} where {number(site['predicted_severe'])} would be typical. "
+        f"Judging by its lesser crashes too, expect {number(site['expected_severe'])} in such a period "
+        f"({ends})."
     )
 
 
@@ -117,12 +120,13 @@ def _cautions(coverage: pd.DataFrame, models: pd.DataFrame) -> Iterator[str]:
             f"{percent(share)} of the crashes could not be screened; the reasons are at the end of this "
             "section."
         )
-    if len(poor := models[models["cure_outside_share"] > _POOR_FIT]):
+    checked = models.dropna(subset="cure_outside_share").sort_values("observed", ascending=False)
+    if len(poor := checked[checked["cure_outside_share"] > _POOR_FIT]):
+        names = listed(map(road_plots.class_name, poor["location_type"], poor["road_class"]), 3)
         yield (
             f"The model of typical crashes fits poorly for {len(poor)} of "
-            f"{counted(len(models), 'class', 'classes')} of site (see the residual plots), so their excess "
-            "may be too high at some traffic levels and too low at others. Finer road classes or more "
-            "covariates may help."
+            f"{counted(len(checked), 'class', 'classes')} of site: {names}. Their excess may be too high "
+            "on some roads and too low on others. Finer road classes, or more traits of the road, may help."
         )
 
 
@@ -179,25 +183,27 @@ def _fit(found: Gathered) -> Iterator[Chart | Listing]:
         found["spf_models"].sort_values("observed", ascending=False),
         ["location_type", "road_class"],
     )
-    curves = found["spf_residuals"].merge(models[key].head(_MOST_CURVES))
+    checked = models.dropna(subset="cure_outside_share")
+    curves = found["spf_residuals"].merge(checked[key].head(_MOST_CURVES))
     if len(curves):
         yield Chart(
             "Does the model of typical crashes fit?",
-            "Cumulative residuals (CURE). A line that stays in the grey band fits; a long rise or fall is "
-            "a range in which the model predicts too few crashes, or too many."
+            "Each line is a running total of crashes less those predicted (a CURE plot). A line that stays "
+            "in the grey band fits. Along a long rise the model predicts too few, and along a fall too many."
             + (
                 f" The {_MOST_CURVES} classes with the most crashes are drawn."
-                if len(models) > _MOST_CURVES
+                if len(checked) > _MOST_CURVES
                 else ""
             ),
-            partial(
-                road_plots.residuals, curves, "aadt" if "aadt" in set(curves["against"]) else "predicted"
-            ),
+            partial(road_plots.residuals, curves),
         )
     miles, thousandths = Field("Miles", "length_mi", _TENTHS), decimals(3)
     yield Listing(
         "Safety performance functions",
-        models.assign(location_type=models["location_type"].map(heading)),
+        models.assign(
+            location_type=models["location_type"].map(heading),
+            bend=10_000 * models["aadt_coefficient"].where(models["aadt_coefficient"] != 0),
+        ),
         [
             Field("Location", "location_type"),
             Field("Class", "road_class"),
@@ -207,9 +213,11 @@ def _fit(found: Gathered) -> Iterator[Chart | Listing]:
             Field("Intercept", "intercept", thousandths),
             Field("Power of AADT", "aadt_exponent", thousandths),
             Field("Its standard error", "aadt_exponent_se", thousandths),
+            Field("Bend, per 10,000 vehicles", "bend", thousandths),
             Field("Overdispersion", "overdispersion", thousandths),
             Field("Curve outside its band", "cure_outside_share", percent),
         ],
+        "The models of typical crashes, one for each class of site. AADT is vehicles a day.",
         is_folded=True,
     )
     coverage = found["screening_coverage"].sort_values(["is_screened", "crashes"], ascending=False)

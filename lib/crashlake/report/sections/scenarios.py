@@ -6,9 +6,8 @@ from functools import partial
 import pandas as pd
 
 from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
-from crashlake.report import scenario_plots
-from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import (
+from crashlake.lake.words import (
+    bare_label,
     condition,
     counted,
     decimals,
@@ -18,9 +17,11 @@ from crashlake.report.words import (
     listed,
     outcome_words,
     percent,
-    share_bounds,
     whole,
 )
+from crashlake.report import scenario_plots
+from crashlake.report.intervals import share_bounds
+from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 
 _POOLED = "pooled"
 _MOST_SHAP_PLOTS = 9
@@ -43,7 +44,7 @@ def describe(found: Gathered) -> Section:
         "Scenarios",
         f"{counted(clusters['row_count'].sum(), 'record')} are grouped into clusters of similar cases. A "
         f"model of {outcome} is then fitted to all of them (pooled) and to each cluster. Its factors go "
-        "with the outcome; they are not shown to cause it.",
+        "with the outcome; they are not shown to cause it, and their order has no interval.",
     )
     factors = list(_factors(effects, outcome))
     # Clusters with much the same rate are no headline.
@@ -60,7 +61,7 @@ def describe(found: Gathered) -> Section:
                 Field("What sets it apart", "description"),
                 Field("Records", "row_count", whole),
                 Field("Share", "share", percent),
-                Field("Outcome rate", "outcome_rate", fine_percent, has_interval=True),
+                Field(f"With {outcome}", "outcome_rate", fine_percent, has_interval=True),
             ],
             "Small figures are 95% intervals." + weighted * bool(found.settings["weight"]),
         )
@@ -93,9 +94,9 @@ def _rates(clusters: pd.DataFrame, outcome: str) -> str:
     overlap = "" if _rates_differ(clusters) else "; the gap may be chance"
     traits = "; ".join(trait.rpartition(" (")[0] or trait for trait in high["description"].split("; "))
     return (
-        f"Of {len(clusters)} clusters, the rate of {outcome} is highest in cluster {high['cluster']} "
-        f"({traits[:1].lower()}{traits[1:]}), at {rate(high)}. It is lowest in cluster {low['cluster']}, "
-        f"at {rate(low)}{overlap}."
+        f"Of {len(clusters)} clusters of similar cases, {outcome} is commonest in cluster {high['cluster']} "
+        f"({traits[:1].lower()}{traits[1:]}): {rate(high)}. It is rarest in cluster {low['cluster']}: "
+        f"{rate(low)}{overlap}."
     )
 
 
@@ -117,7 +118,7 @@ def _factors(effects: pd.DataFrame, outcome: str) -> Iterator[str]:
 def _named(factors: pd.DataFrame) -> str:
     def name(feature: str, level: str, direction: str) -> str:
         if level == WHOLE_FEATURE:
-            return f"{'higher' if direction == 'raises' else 'lower'} {label(feature)}"
+            return f"{'higher' if direction == 'raises' else 'lower'} {bare_label(feature)}"
         return condition(feature, level)
 
     return listed(
@@ -134,9 +135,9 @@ def _comparison(found: Gathered) -> Iterator[str]:
         return
     verdict = "better than" if low > 0 else "worse than" if high < 0 else "about as well as"
     yield (
-        f"A model for each cluster predicts {verdict} one pooled model: average precision on the same test "
-        f"records is {_THOUSANDTHS(own)} against {_THOUSANDTHS(pooled)} (95% interval of the difference "
-        f"{_THOUSANDTHS(low)} to {_THOUSANDTHS(high)}). Guessing would score "
+        f"A model for each cluster predicts {verdict} one pooled model. On the same test records they score "
+        f"{_THOUSANDTHS(own)} and {_THOUSANDTHS(pooled)} (difference: {interval(low, high, _THOUSANDTHS)}) "
+        "for average precision, on which 1 is perfect and guessing scores "
         f"{_THOUSANDTHS(found.metric(_POOLED, 'test', 'positive_rate'))}."
     )
 
@@ -167,15 +168,16 @@ def _charts(found: Gathered) -> Iterator[Chart]:
         )
     yield Chart(
         "How many clusters?",
-        "The cost falls with every cluster added; at the elbow, more stop paying. A higher silhouette means "
-        "better separated clusters, and higher agreement means that different starts find the same ones.",
+        "Left: records differ less within their clusters as clusters are added; past the bend (the elbow), "
+        "more add little. Right: how well the clusters are separated, and how far runs from different "
+        "starts find the same ones. For both, 1 is best.",
         partial(scenario_plots.elbow, found["cluster_costs"]),
     )
     if len(curves):
         yield Chart(
             "Per-cluster against pooled models",
-            "On the same test records. Recall is the share of outcomes found, and precision the share of "
-            "alarms that are right; the higher line is the better model.",
+            "On the same test records. The more cases a model is made to find, the more false alarms it "
+            "raises. The higher line is the better model; where one line shows, they agree.",
             partial(scenario_plots.precision_recall, curves),
         )
     explained = (
@@ -184,7 +186,7 @@ def _charts(found: Gathered) -> Iterator[Chart]:
     for model in explained[:_MOST_SHAP_PLOTS]:
         yield Chart(
             f"Factors in {'all records' if model == _POOLED else label(model)}",
-            "SHAP values, strongest factor first. Each dot is a record; to the right of the line, the factor "
+            "The strongest factor is first. Each dot is a record; to the right of the line, the factor "
             "raised its predicted chance of the outcome. Orange dots are records that have the named trait.",
             partial(scenario_plots.shap_summary, effects, found["shap_samples"], model),
             is_folded=model != _POOLED,

@@ -5,9 +5,19 @@ from functools import partial
 
 import pandas as pd
 
+from crashlake.lake.words import (
+    SEVERITIES,
+    counted,
+    dollars,
+    heading,
+    in_quotes,
+    interval,
+    listed,
+    number,
+    whole,
+)
 from crashlake.report import injury_plots
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
-from crashlake.report.words import SEVERITIES, counted, dollars, heading, interval, listed, number, whole
 
 _STANDARD_ERRORS = 3
 
@@ -54,7 +64,7 @@ def _findings(scenarios: pd.DataFrame, baseline: float, level: float) -> Iterato
         return f"{number(sign * row['deaths_avoided'])} ({interval(low, high, level=level)})"
 
     def named(rows: pd.DataFrame) -> str:
-        return listed(f"\u201c{name}\u201d" for name in rows["name"])
+        return listed(map(in_quotes, rows["name"]))
 
     if scenarios.empty:
         yield "None of the scenarios could be estimated from these records."
@@ -66,15 +76,15 @@ def _findings(scenarios: pd.DataFrame, baseline: float, level: float) -> Iterato
     if len(helpful):
         best = helpful.iloc[0]
         yield (
-            f"The largest clear gain is under {named(helpful.head(1))}: of about "
-            f"{counted(baseline, 'death')}, the model expects {deaths(best)} to be avoided."
+            f"The scenario with the largest clear gain is {named(helpful.head(1))}. Of about "
+            f"{counted(baseline, 'death')}, the model expects it to avoid {deaths(best)}."
         )
     else:
         yield "No scenario clearly reduces deaths in these records."
     if len(others := helpful.iloc[1:]):
         yield f"Deaths also clearly fall under {named(others)}."
     for _, row in harmful.iterrows():
-        yield f"Under \u201c{row['name']}\u201d, deaths rise by {deaths(row, -1)}."
+        yield f"Under {in_quotes(row['name'])}, deaths rise by {deaths(row, -1)}."
     if len(unclear := scenarios.drop([*helpful.index, *harmful.index])) and len(unclear) < len(scenarios):
         yield (
             f"For {len(unclear)} of the {len(scenarios)} scenarios, the records cannot tell whether deaths "
@@ -92,7 +102,7 @@ def _findings(scenarios: pd.DataFrame, baseline: float, level: float) -> Iterato
 
 def _cautions(found: Gathered, scenarios: pd.DataFrame) -> Iterator[str]:
     if len(partly := scenarios[scenarios["status"] == "partly_supported"]):
-        names = listed(f"\u201c{name}\u201d" for name in partly["name"])
+        names = listed(map(in_quotes, partly["name"]))
         yield (
             f"Some people were left unchanged under {names}, as the records have too few like them to learn "
             "from."
@@ -105,7 +115,7 @@ def _cautions(found: Gathered, scenarios: pd.DataFrame) -> Iterator[str]:
         if abs(count - expected) > _STANDARD_ERRORS * error:
             yield (
                 f"On test records the model expects {whole(expected)} people in the class "
-                f"\u201c{name.lower()}\u201d, and there are {whole(count)}: more of a gap than chance "
+                f"{in_quotes(name.lower())}, and there are {whole(count)}: more of a gap than chance "
                 "explains."
             )
 

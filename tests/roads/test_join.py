@@ -60,6 +60,7 @@ def faulty(spark):
         row("traffic", (float("nan"), 9.0), 600),
         row("speed", (2.0, 0.0), 55, OTHER_SIDE),
         row("speed", (0.0, 0.4), 25, RAMP),
+        row("speed", (5.0, 999.9), 35, "9"),
         row("grades", (1.8,), 3),
         row("curves", (7.0,), 9),
     ]
@@ -78,6 +79,7 @@ def test_lists_every_fault(faulty):
         ("gap", "traffic", 2, 3),
         ("zero_length", "traffic", 3.5, 3.5),
         ("unusable", "traffic", 9, 9),
+        ("placeholder_end", "speed", 5, 999.9),
         ("reversed", "speed", 0, 2),
         ("cardinal_only", "traffic", 0, 4),
         ("begin_only", "grades", 1.8, 2),
@@ -106,6 +108,12 @@ def test_says_why_a_crash_is_not_located_and_keeps_its_columns(spark, faulty):
     assert rows["on a ramp"].speed_limit_mph == 25
     assert (rows["route_milepoint"].aadt, rows["route_milepoint"].segment_aadt) == (7, 400)
     assert marked(located, Mark.PERSONAL) == ["aadt"]
+
+
+def test_crashes_on_one_side_alone_still_get_the_values_of_the_other(spark, faulty):
+    crashes = spark.createDataFrame([("1", OTHER_SIDE, 0.5, None)], CRASH)
+    assert locate_crashes(crashes, faulty).select("aadt", "speed_limit_mph").first() == (100, 55)
+    assert locate_crashes(crashes.withColumn("route_id", F.lit("8")), faulty).first().segment_id is None
 
 
 def test_segment_ids_survive_a_new_year_and_a_new_route(spark):

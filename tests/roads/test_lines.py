@@ -5,6 +5,7 @@ import pytest
 import shapely
 from shapely.ops import substring
 
+from crashlake.roads import LocateSettings, ranges, snapping
 from crashlake.roads.lines import cut_lines, distances_m
 
 MILE = 1_000_000
@@ -66,3 +67,46 @@ def test_measures_from_coordinates_to_the_milepoint():
     points = targets((0.5, 0.5), (1, 1), (5, 5)).assign(longitude=[0.5, 1, 1], latitude=[0.001, 0, 0])
     road = lines((0, 1, "LINESTRING (0 0, 1 0)"), (1, 2, "LINESTRING (1 0, 2 0)"))
     assert distances_m(points, road) == pytest.approx([110.57, 0, np.nan], abs=0.01, nan_ok=True)
+
+
+def snap(road, longitude, latitude, day=0):
+    unnamed = {"route_id": None, "road_name": None, "is_ramp": False}
+    tile = (longitude // snapping.TILE_DEGREES, latitude // snapping.TILE_DEGREES)
+    on_tile = snapping.spread_over_tiles(road.assign(**unnamed), 75).query(
+        "_column == @tile[0] and _row == @tile[1]"
+    )
+    point = pd.DataFrame([{"longitude": longitude, "latitude": latitude, "_day": day} | unnamed])
+    (found,) = snapping.snap_points(tile, point, on_tile, LocateSettings())[["_route", "_tick"]].to_numpy()
+    return found[0], round(found[1] / MILE, 3)
+
+
+@pytest.mark.parametrize(("ends", "milepoint"), [((0, 10), 0.9), ((10, 0), 9.1)])
+def test_snapping_counts_the_gaps_between_parts_as_drawing_does(ends, milepoint):
+    road = lines((*ends, "MULTILINESTRING ((0 0, 0.01 0), (0.09 0, 0.1 0))"))
+    assert snap(road, 0.009, 0.0001) == (1, milepoint)
+
+
+def test_a_long_line_goes_to_each_tile_only_in_part():
+    along = np.linspace(0, 3, 20_001)
+    road = lines((0, 300, shapely.LineString(np.column_stack([along, along])).wkt))
+    vertices = shapely.get_num_coordinates(shapely.from_wkb(snapping.spread_over_tiles(road, 75)["geometry"]))
+    assert vertices.sum() < 1.2 * len(along)
+    assert snap(road, 2.1, 2.1) == (1, pytest.approx(210, abs=0.1))
+
+
+def test_the_date_chooses_among_alignments_but_not_a_distant_road():
+    def beside(metres, *days):
+        return (0, 1, f"LINESTRING (0 {metres / 110_574}, 0.01 {metres / 110_574})", *days)
+
+    assert snap(lines(beside(0, 50, 99), beside(70, 0, 99)).assign(_route=[1, 2]), 0.005, 0)[0] == 1
+    assert snap(lines(beside(0, 50, 99), beside(3, 0, 49)).assign(_route=[1, 2]), 0.005, 0)[0] == 2
+    remeasured = lines(beside(0, 50, 99), (5, 6, *beside(40, 0, 49)[2:]))
+    assert snap(remeasured, 0.005, 0) == (1, 5.5)
+
+
+def test_overlapping_finds_every_pair_in_order():
+    rng = np.random.default_rng(0)
+    begins, lows = np.sort(rng.integers(100, size=60)), rng.integers(100, size=50)
+    ends, highs = begins + rng.choice([0, 2, 90], 60), lows + rng.choice([0, 5], 50)
+    expected = np.nonzero((begins <= highs[:, None]) & (ends >= lows[:, None]))
+    np.testing.assert_array_equal(ranges.overlapping(begins, ends, lows, highs), expected)

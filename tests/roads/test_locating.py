@@ -5,10 +5,10 @@ from pyspark.sql import functions as F
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.roads import LocateSettings, Network, locate_crashes
-from crashlake.roads.locating import empty_results
-from crashlake.roads.placeholders import discredits_earlier
+from crashlake.roads.locating import empty_results, locate_new_crashes
 
 MAIN, ELM, RAMP = "001-US-0060  -000", "001-CS-1001  -000", "001-US-0060  -121"
+JUNCTION = ("MAIN ST", "Main St", "N MAIN ST", "MAIN STREET", "ELM ST", "S ELM ST")
 # The origin is the corner of four tiles, so lines and their crashes fall on different ones.
 METRES = pyproj.Proj(proj="tmerc", lon_0=-84.25, lat_0=38.25, ellps="WGS84")
 CRASH = (
@@ -58,6 +58,7 @@ def located(spark, network):
         ("abroad", None, None, None, False, 2.35, 48.85),
         ("missing", None, None, None, False, None, None),
         *((f"station {n}", None, None, f"ROAD {n}", False, *at(200, 10)) for n in range(6)),
+        *((name, None, None, name, False, *at(1, 5)) for name in JUNCTION),
     ]
     rows = locate_crashes(spark.createDataFrame(records, CRASH), network).collect()
     assert len(rows) == len(records)
@@ -92,6 +93,7 @@ def test_snaps_to_the_right_place(located, crash, route, milepoint):
         ("field", "no_route", "no_road_near"),
         ("zero", "route_milepoint", "placeholder"),
         ("station 3", "no_route", "placeholder"),
+        ("MAIN STREET", "coordinates", "as_reported"),
         ("abroad", "no_route", "outside_network"),
         ("missing", "no_route", "missing"),
     ],
@@ -127,9 +129,12 @@ def test_earlier_crashes_count_towards_a_placeholder(spark, network):
         return spark.createDataFrame([(road, None, None, road, False, *at(200, 10)) for road in roads], CRASH)
 
     earlier = locate_crashes(at_the_station("ABCDE"), network).cache()
-    assert not discredits_earlier(at_the_station("A"), earlier)
-    assert discredits_earlier(at_the_station("F"), earlier)
-    assert locate_crashes(at_the_station("F"), network, earlier).first().coordinate_status == "placeholder"
+    assert locate_new_crashes(at_the_station("A"), network, earlier).first().match_status == "coordinates"
+    assert locate_new_crashes(at_the_station("F"), network, earlier) is None
+    earlier = earlier.withColumn("coordinate_status", F.lit("placeholder"))
+    assert (
+        locate_new_crashes(at_the_station("F"), network, earlier).first().coordinate_status == "placeholder"
+    )
 
 
 def test_segments_have_their_geometry(network):
@@ -137,3 +142,18 @@ def test_segments_have_their_geometry(network):
     assert shapely.from_wkb(bytes(segment.geometry)).equals_exact(
         shapely.LineString([at(0, -995), at(0, 1005)]), 1e-6
     )
+
+
+def test_a_line_without_milepoints_is_used_only_if_it_is_its_routes_one_line(spark):
+    line, stub = (shapely.LineString([at(0, north), at(100, north)]).wkb for north in (0, 5000))
+    rows = [
+        *(("roads", route, 0.0, 1.0, line if route == "1" else None) for route in "123"),
+        *(("lines", route, None, None, stub) for route in ("1", "02", "3", "3")),
+    ]
+    names = ["layer", "route_id", "begin_milepoint", "end_milepoint", "geometry"]
+    network = Network(spark.createDataFrame(rows, names))
+    drawn = {row.route_id: row.geometry for row in network.segments().collect()}
+    for route, expected in (("1", line), ("2", stub)):
+        assert shapely.equals_exact(*shapely.from_wkb([bytes(drawn[route]), expected]), 1e-6)
+    assert drawn["3"] is None
+    assert {row.route_id for row in network.faults().filter("fault = 'unusable'").collect()} == {"1", "3"}

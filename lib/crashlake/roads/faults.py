@@ -11,6 +11,7 @@ from crashlake.roads.sheets import Rules, Sheets, Strip, network_runs
 
 RULES = {
     "unusable": "No route, no usable milepoint, or dates out of order: the row is ignored.",
+    "placeholder_end": "The end is all nines: crashes get the row's values, but it is not screened.",
     "respelt_route": "Another spelling of a route's id: read as that route.",
     "reversed": "The row runs backwards: its ends are swapped.",
     "zero_length": "The row begins where it ends: it is ignored.",

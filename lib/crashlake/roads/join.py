@@ -22,13 +22,16 @@ BY_COORDINATES = "coordinates"
 _CORE = [column.name for column in LOCATED_CRASHES.columns]
 
 
-def identify(crashes: DataFrame, network: Network) -> DataFrame:
-    """Add `_route` (null unless the network has it), `_tick`, `_day` and `_is_ramp`."""
-    reported = units.optional(crashes, "route_id", "string")
-    # Route ids are few beside crashes, so each spelling is parsed once, here.
-    spellings = to_arrow(crashes.select(reported).dropna().distinct())["route_id"].to_pylist()
-    known = set(network.route_facts.query("_has_road")["_route"])
-    codes = {name: code for name in spellings if (code := route_code(route_key(name))) in known}
+def known_routes(crashes: DataFrame, network: Network) -> dict[str, int]:
+    """The crashes' route ids that the network has, with their codes. They are few beside the crashes."""
+    reported = crashes.select(units.optional(crashes, "route_id", "string"))
+    spellings = to_arrow(reported.dropna().distinct())["route_id"].to_pylist()
+    known = set(network.spellings["_route"][network.spellings["_has_road"]])
+    return {name: code for name in spellings if (code := route_code(route_key(name))) in known}
+
+
+def identify(crashes: DataFrame, codes: dict[str, int]) -> DataFrame:
+    """Add `_route` (null unless it is among the codes), `_tick`, `_day` and `_is_ramp`."""
     lookup = pa.table(
         {
             "reported_route_id": pa.array(codes.keys(), pa.string()),
@@ -37,7 +40,7 @@ def identify(crashes: DataFrame, network: Network) -> DataFrame:
     )
     rows = crashes.withColumns(
         {
-            "reported_route_id": reported,
+            "reported_route_id": units.optional(crashes, "route_id", "string"),
             "reported_milepoint": units.optional(crashes, "milepoint", "double"),
             "_day": units.crash_day(crashes),
             "_is_ramp": units.optional(crashes, "is_ramp", "boolean").eqNullSafe(True),
@@ -48,8 +51,8 @@ def identify(crashes: DataFrame, network: Network) -> DataFrame:
 
 def match(points: DataFrame, network: Network) -> DataFrame:
     """Add the piece that answers for each identified point: `_segment`, the values and more."""
-    binning = network.routes.select("_route", "_low", "_bin_width", "_last_bin", "_is_ramp_route")
-    points = points.join(binning, "_route", "left")
+    routes = network.routes("_low", "_bin_width", "_last_bin", "_is_ramp_route", "_route_id")
+    points = points.join(routes.drop("_route_id"), "_route", "left")
     is_misplaced = F.col("_is_ramp") & ~F.col("_is_ramp_route")
     is_eligible = F.col("_route").isNotNull() & F.col("_tick").isNotNull() & ~is_misplaced
     points = points.withColumns(
@@ -61,7 +64,7 @@ def match(points: DataFrame, network: Network) -> DataFrame:
         }
     )
 
-    pieces = network.pieces.join(network.routes, "_route", "inner")
+    pieces = network.pieces().join(routes, "_route", "inner")
     pieces = pieces.withColumn("_bin", F.explode(F.sequence(_bin("_start"), _bin("_stop"))))
     filed = pieces.select(
         _key(F.col("_bin")).alias("_piece_key"),

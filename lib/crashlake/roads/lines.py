@@ -15,6 +15,7 @@ from crashlake.roads.ranges import Floats, Ints
 
 Shapes = NDArray[np.object_]
 _EARTH = pyproj.Geod(ellps="WGS84")
+_STEPS_PER_STRETCH = 32
 
 
 def cut_lines(targets: pd.DataFrame, lines: pd.DataFrame) -> Shapes:
@@ -38,6 +39,15 @@ def distances_m(targets: pd.DataFrame, lines: pd.DataFrame) -> Floats:
         reported = targets[["longitude", "latitude"]].to_numpy()[target].T
         distances[target] = _EARTH.inv(x, y, *reported)[2]
     return distances
+
+
+def short_lines(lines: pd.DataFrame) -> pd.DataFrame:
+    """The lines in unbroken stretches of few vertices, each with its own `_begin` and `_end`."""
+    lines = lines[shapely.length(shapely.from_wkb(lines["geometry"])) > 0]
+    if lines.empty:
+        return lines
+    line, begin, end, shapes = _Vertices(lines).stretches()
+    return lines.iloc[line].assign(_begin=begin, _end=end, geometry=shapely.to_wkb(shapes))
 
 
 def _matches(targets: pd.DataFrame, lines: pd.DataFrame) -> tuple[Ints, Ints, Ints, Ints]:
@@ -74,7 +84,7 @@ class _Vertices:
         line, index = owner[part], np.arange(len(part))
         ends = lines[["_begin", "_end"]].to_numpy(np.int64)
         order = np.lexsort((np.where(ends[line, 0] > ends[line, 1], -index, index), line))
-        self._xy, self._part = xy[order], part[order]
+        self._xy, self._part, self._line = xy[order], part[order], line
         self._low, self._high = np.sort(ends, axis=1).T
 
         # The jump between a line's parts counts as distance: milepoints run on through such gaps.
@@ -90,6 +100,20 @@ class _Vertices:
 
     def at(self, distance: Floats) -> Floats:
         return np.column_stack([np.interp(distance, self._distance, axis) for axis in self._xy.T])
+
+    def stretches(self) -> tuple[Ints, Ints, Ints, Shapes]:
+        """(line, begin, end, line string) of each run of `_STEPS_PER_STRETCH` steps within a part."""
+        opens, closes = ranges.bounds(ranges.changes(self._part))
+        part, index = ranges.expand(np.zeros_like(opens), -((opens - closes) // _STEPS_PER_STRETCH))
+        first = opens[part] + index * _STEPS_PER_STRETCH
+        last = np.minimum(first + _STEPS_PER_STRETCH, closes[part])
+        has_length = self._distance[last] > self._distance[first]
+        first, last = first[has_length], last[has_length]
+        line = self._line[first]
+        share = (self._distance[[first, last]] - self._from[line]) / (self._to - self._from)[line]
+        begin, end = np.rint(self._low[line] + share * (self._high - self._low)[line]).astype(np.int64)
+        stretch, vertex = ranges.expand(first, last + 1)
+        return line, begin, end, shapely.linestrings(self._xy[vertex], indices=stretch)
 
     def between(self, line: Ints, begin: Ints, end: Ints) -> tuple[Ints, Shapes]:
         """The line strings from each begin to its end, with the index that each one answers."""

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import keep, require_columns
 from crashlake.roads import snapping, units
-from crashlake.roads.join import describe, identify, match
+from crashlake.roads.join import describe, identify, known_routes, match
 from crashlake.roads.network import Network, check_layers, renamed_values
 from crashlake.roads.placeholders import COORDINATES, default_points, has_coordinates
 from crashlake.roads.ranges import LATEST_DAY
@@ -22,20 +22,24 @@ from crashlake.roads.tracing import as_objects, location_gaps
 _TILE = ["_column", "_row"]
 
 
-def locate_crashes(crashes: DataFrame, network: Network, earlier: DataFrame | None = None) -> DataFrame:
+def locate_crashes(crashes: DataFrame, network: Network) -> DataFrame:
     """The `located_crashes` table: every crash once, with how it was located or why it was not.
 
     Args:
         crashes: unique on `crash_id`, with `route_id` and `milepoint`, or `longitude` and
             `latitude`, or all four. `crash_date` or `year`, `road_name` and `is_ramp` help.
         network: the overlaid layers.
-        earlier: crashes located before, which help to recognise placeholder coordinates.
     """
     _check_crashes(crashes, network.settings)
-    points = identify(crashes, network)
-    if has_coordinates(crashes) and network.has_lines:
-        points = _use_coordinates(points, default_points(crashes, earlier), network)
-    return describe(match(points, network), crashes.columns, network)
+    return _locate(crashes, network, default_points(crashes) if _can_snap(crashes, network) else None)
+
+
+def locate_new_crashes(crashes: DataFrame, network: Network, earlier: DataFrame) -> DataFrame | None:
+    """The rows to add to `earlier` located crashes; None if they show that a point of those is a default."""
+    if not _can_snap(crashes, network):
+        return _locate(crashes, network, None)
+    defaults = keep(default_points(crashes, earlier))
+    return _locate(crashes, network, defaults) if defaults.filter("was_trusted").isEmpty() else None
 
 
 def empty_results(
@@ -50,6 +54,21 @@ def empty_results(
         ROAD_SEGMENTS.conform(none.select(renamed_values(values, []))),
         located.crossJoin(none.select(renamed_values(values, located.columns))),
     )
+
+
+def _can_snap(crashes: DataFrame, network: Network) -> bool:
+    return has_coordinates(crashes) and network.has_measured_lines
+
+
+def _locate(crashes: DataFrame, network: Network, defaults: DataFrame | None) -> DataFrame:
+    """Without `default_points`, the coordinates are not used."""
+    codes = known_routes(crashes, network)
+    points = identify(crashes, codes)
+    if defaults is None:
+        network = network.around(list(codes.values()))
+    else:
+        points = _use_coordinates(points, defaults.select(COORDINATES), network)
+    return describe(match(points, network), crashes.columns, network)
 
 
 def _check_crashes(crashes: DataFrame, settings: LocateSettings) -> None:
@@ -68,7 +87,7 @@ def _check_crashes(crashes: DataFrame, settings: LocateSettings) -> None:
 def _use_coordinates(points: DataFrame, defaults: DataFrame, network: Network) -> DataFrame:
     """Move the points that their milepoints do not locate, and measure the others' disagreement."""
     settings = network.settings
-    lines = network.lines.filter("is_measured").drop("is_measured")
+    lines = network.lines().filter("_is_measured_line")
     tiles = keep(_tiles(lines, settings))
     extremes = tiles.agg(*map(F.min, _TILE), *(F.max(name) + 1 for name in _TILE)).collect()[0]
     if extremes[0] is None:

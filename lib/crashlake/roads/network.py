@@ -1,8 +1,10 @@
 """Overlays stacked roadway layers on Spark, each partition holding whole routes."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -15,7 +17,7 @@ from crashlake.roads import faults, units
 from crashlake.roads.pieces import PIECE_COLUMNS, overlay_routes
 from crashlake.roads.settings import LocateSettings
 from crashlake.roads.sheets import EXTENTS, INTERVAL, POINT, UNTIL_NEXT, Rules
-from crashlake.roads.survey import survey_layers, survey_routes, value_fields
+from crashlake.roads.survey import overlay_rules, route_spellings, survey, value_fields
 from crashlake.roads.tables import NETWORK_FAULTS, ROAD_SEGMENTS
 from crashlake.roads.tracing import with_geometry
 
@@ -60,31 +62,50 @@ class Network:
         check_layers(layers)
         self.settings = settings or LocateSettings()
         self.values = value_fields(layers)
-        self._all_rows = _in_kernel_units(layers, self.values)
-        usable = self._all_rows.filter("_is_usable")
-        self.rules = survey_layers(usable, self.values, self.settings)
-        spellings = survey_routes(usable, self.settings)
-        self.route_facts = spellings.drop(columns=["spelling", "rows"]).drop_duplicates("_route")
-        self.routes = F.broadcast(to_spark(layers.sparkSession, self.route_facts))
-        self._spellings = F.broadcast(to_spark(layers.sparkSession, spellings))
-        self._partitions = int(spellings["rows"].sum()) // _ROWS_PER_PARTITION + 1
-        self._rows = usable.join(self._spellings, "spelling", "inner")
-
-        schema = [*(StructField(name, LongType()) for name in PIECE_COLUMNS), *self.values]
-        identity = F.xxhash64("_route", "_begin", "_end", "_first_day")
-        self.pieces = self._over_routes(overlay_routes, schema).withColumn("_segment", identity)
+        self._rows = _in_kernel_units(layers, self.values)
+        summary = survey(self._rows)
+        self.rules = overlay_rules(summary, self.values, self.settings)
+        self.spellings = route_spellings(summary, self.settings)
+        self._kept_pieces: DataFrame | None = None
 
     def keep(self) -> "Network":
         """Overlay only once, when both the segments and the crashes will be wanted."""
-        self.pieces = keep(self.pieces)
+        self._kept_pieces = keep(self.pieces())
         return self
+
+    def around(self, routes: list[int]) -> "Network":
+        """A network that has at least these routes, and no more overlaying to do than they need."""
+        cardinal = self.spellings["_cardinal_route"]
+        is_needed = cardinal.isin(cardinal[self.spellings["_route"].isin(routes)])
+        if self._kept_pieces is not None or is_needed.all():
+            return self
+        part = copy.copy(self)
+        part.spellings = self.spellings[is_needed]
+        return part
+
+    def routes(self, *facts: str) -> DataFrame:
+        """`_route` and these columns of `route_spellings`, to be broadcast."""
+        return self._broadcast(self.spellings[["_route", *facts]].drop_duplicates("_route"))
+
+    def pieces(self) -> DataFrame:
+        """The rows of `overlay_routes`, each with the code of its `_segment`."""
+        if self._kept_pieces is not None:
+            return self._kept_pieces
+        schema = [*(StructField(name, LongType()) for name in PIECE_COLUMNS), *self.values]
+        identity = F.xxhash64("_route", "_begin", "_end", "_first_day")
+        return self._over_routes(overlay_routes, schema).withColumn("_segment", identity)
+
+    @property
+    def has_measured_lines(self) -> bool:
+        return bool(self.spellings["_has_measured_line"].any())
 
     def segments(self) -> DataFrame:
         """The `road_segments` table."""
-        own = self.pieces.filter(F.col("_since") == F.col("_first_day"))
-        own = own.join(self.routes, "_route", "inner").withColumn("_day", F.col("_last_day"))
-        if self.has_lines:
-            own = with_geometry(own, "_segment", self.lines)
+        routes = self.routes("_route_id", "_cardinal_route_id", "_is_ramp_route")
+        own = self.pieces().filter(F.col("_since") == F.col("_first_day"))
+        own = own.join(routes, "_route", "inner").withColumn("_day", F.col("_last_day"))
+        if self.has_measured_lines or self.spellings["_uses_bare_line"].any():
+            own = with_geometry(own, "_segment", self.lines())
         return ROAD_SEGMENTS.conform(
             own.select(
                 segment_id(),
@@ -92,6 +113,7 @@ class Network:
                 *units.extent_columns(),
                 units.miles(F.col("_end") - F.col("_begin")).alias("length_mi"),
                 F.col("_is_ramp_route").alias("is_ramp_route"),
+                F.col("_cardinal_route_id").alias("cardinal_route_id"),
                 units.optional(own, "geometry", "binary"),
                 *renamed_values(self.values, []),
             )
@@ -101,7 +123,7 @@ class Network:
         """The `network_faults` table."""
         between_rows = (
             self._over_routes(faults.find_faults, _FAULT_FIELDS)
-            .join(self.routes, "_route", "inner")
+            .join(self.routes("_route_id"), "_route", "inner")
             .withColumnRenamed("_route_id", "route_id")
         )
         place = ["fault", "layer", "route_id", "_begin", "_end"]
@@ -113,14 +135,11 @@ class Network:
         rule = _look_up("fault", faults.RULES.items()).alias("rule")
         return NETWORK_FAULTS.conform(found.select(*place[:3], *units.extent_columns(), rule))
 
-    @cached_property
     def lines(self) -> DataFrame:
-        """The centrelines, in their own direction. One with no milepoints spans its whole route."""
-        rows = self._all_rows.filter(F.col("geometry").isNotNull())
-        rows = rows.join(self._spellings, "spelling", "inner")
-        is_measured = F.col("_is_usable") & (F.col("_begin") < F.col("_end"))
-        is_bare = F.col("_from").isNull() & F.col("_to").isNull()
-        return rows.filter(is_measured | is_bare).select(
+        """The centrelines, in their own direction. A route's only line spans it if it has no milepoints."""
+        facts = self._spelt("_route", "_route_id", "_is_ramp_route", "_uses_bare_line", "_low", "_high")
+        rows = self._rows.join(facts, "spelling", "inner")
+        return rows.filter("_is_measured_line OR _is_bare_line AND _uses_bare_line").select(
             "_route",
             F.coalesce("_from", "_low").alias("_begin"),
             F.coalesce("_to", "_high").alias("_end"),
@@ -130,19 +149,21 @@ class Network:
             F.col("_route_id").alias("route_id"),
             F.col("_is_ramp_route").alias("is_ramp"),
             units.optional(rows, "road_name", "string"),
-            is_measured.alias("is_measured"),
+            "_is_measured_line",
         )
 
-    @cached_property
-    def has_lines(self) -> bool:
-        return not self.lines.isEmpty()
+    def _spelt(self, *facts: str) -> DataFrame:
+        return self._broadcast(self.spellings[["spelling", *facts]])
+
+    def _broadcast(self, rows: pd.DataFrame) -> DataFrame:
+        return F.broadcast(to_spark(self._rows.sparkSession, rows))
 
     def _row_faults(self) -> DataFrame:
-        rows = self._all_rows.join(self._spellings, "spelling", "left")
+        rows = self._rows.join(self._spelt("_route_id", "_uses_bare_line"), "spelling", "left")
         is_usable, length = F.col("_is_usable"), F.col("_end") - F.col("_begin")
-        is_bare_line = F.col("geometry").isNotNull() & F.coalesce("_from", "_to").isNull()
         tests = {
-            "unusable": ~is_usable & ~is_bare_line,
+            "unusable": ~is_usable & ~(F.col("_is_bare_line") & F.col("_uses_bare_line")),
+            "placeholder_end": is_usable & units.has_placeholder_end(),
             "respelt_route": F.col("spelling") != F.col("_route_id"),
             "reversed": is_usable & (F.col("_from") > F.col("_to")),
             "zero_length": is_usable & (F.col("_extent") == INTERVAL) & (length <= self.rules.tolerance),
@@ -154,14 +175,16 @@ class Network:
         self, kernel: Callable[[pa.Table, Rules], pa.Table], fields: list[StructField]
     ) -> DataFrame:
         pairs = ((layer.name, index) for index, layer in enumerate(self.rules.layers))
-        rows = self._rows.select(
+        usable = self._rows.filter("_is_usable")
+        rows = usable.join(self._spelt("_route", "_cardinal_route"), "spelling", "inner").select(
             _look_up("layer", pairs).alias("_layer"),
             *_KERNEL_COLUMNS,
             *(quoted(field.name) for field in self.values),
         )
         schema = StructType(fields)
         apply = partial(_apply, kernel, self.rules, to_arrow_schema(schema))
-        return rows.repartition(self._partitions, "_cardinal_route").mapInArrow(apply, schema)
+        partitions = int(self.spellings["rows"].sum()) // _ROWS_PER_PARTITION + 1
+        return rows.repartition(partitions, "_cardinal_route").mapInArrow(apply, schema)
 
 
 def segment_id() -> Column:
@@ -208,14 +231,11 @@ def _in_kernel_units(layers: DataFrame, values: list[StructField]) -> DataFrame:
     # A row that has an end uses it, even in a layer that need not give one.
     extent = F.when(end != begin, INTERVAL).otherwise(declared)
     first_day, last_day = units.validity_days()
+    is_named = (F.trim("spelling") != "").eqNullSafe(True) & F.col("layer").isNotNull()
     is_usable = (
-        (F.trim("spelling") != "")
-        & F.col("layer").isNotNull()
-        & begin.isNotNull()
-        & (end.isNotNull() | (extent != INTERVAL))
-        & (first_day <= last_day)
+        is_named & begin.isNotNull() & (end.isNotNull() | (extent != INTERVAL)) & (first_day <= last_day)
     )
-    return rows.select(
+    rows = rows.select(
         "*",
         extent.alias("_extent"),
         (declared == INTERVAL).alias("_needs_end"),
@@ -225,5 +245,10 @@ def _in_kernel_units(layers: DataFrame, values: list[StructField]) -> DataFrame:
         F.greatest(begin, end).alias("_end"),
         first_day,
         last_day,
-        F.coalesce(is_usable, F.lit(False)).alias("_is_usable"),
+        is_usable.alias("_is_usable"),
+    )
+    is_line = is_named & F.col("geometry").isNotNull()
+    is_measured = F.col("_is_usable") & (F.col("_begin") < F.col("_end")) & ~units.has_placeholder_end()
+    return rows.withColumns(
+        {"_is_measured_line": is_line & is_measured, "_is_bare_line": is_line & F.col("_begin").isNull()}
     )

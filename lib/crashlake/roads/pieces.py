@@ -32,9 +32,9 @@ def overlay_routes(table: pa.Table, rules: Rules) -> pa.Table:
     further rows where it stands in for days on which a place has no road.
     """
     sheets = Sheets(table, rules)
-    pieces = _concatenate([_cut(strips, sheets) for strips in sheets.batches()])
-    if sheets.is_dated:
-        pieces = _merge_in_time(pieces, sheets)
+    # Merging each batch first keeps a long route with many dates from filling the memory.
+    batches = [_merge_in_time(_cut(strips, sheets), sheets) for strips in sheets.batches()]
+    pieces = _merge_in_time(_concatenate(batches), sheets) if batches[1:] else batches[0]
     pieces |= {"_since": pieces["_first_day"], "_until": pieces["_last_day"]}
     if (pieces["_until"] - pieces["_since"] < ranges.LATEST_DAY - ranges.EARLIEST_DAY).any():
         pieces = _concatenate([pieces, *_stand_ins(pieces)])
@@ -94,6 +94,8 @@ def _cut_points(strips: list[Strip], tolerance: int) -> tuple[Ints, list[tuple[I
 
 def _merge_in_time(pieces: Pieces, sheets: Sheets) -> Pieces:
     """Make one segment of a piece that stays the same from one sheet to the next."""
+    if not sheets.is_dated:
+        return pieces
     place = ("_route", "_begin", "_end", "_stop")
     # The sheets of a route are already in order of time, and the sort is stable.
     pieces = _take(pieces, np.lexsort([pieces[name] for name in reversed(place)]))

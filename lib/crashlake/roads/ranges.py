@@ -88,11 +88,16 @@ def containing(starts: Ints, stops: Ints, points: Ints) -> Ints:
 
 
 def overlapping(begins: Numbers, ends: Numbers, lows: Numbers, highs: Numbers) -> tuple[Ints, Ints]:
-    """Pairs (query, range) that overlap or touch. The ranges are ordered by their beginnings."""
-    first = np.searchsorted(np.maximum.accumulate(ends), lows, side="left")
-    queries, found = expand(first, np.searchsorted(begins, highs, side="right"))
-    touches = ends[found] >= lows[queries]
-    return queries[touches], found[touches]
+    """The pairs (query, range) that overlap or touch, in order. The ranges are ordered by beginning.
+
+    In each pair one begins within the other, so the work follows the pairs however long a range is.
+    """
+    outer_query, inner_range = expand(np.searchsorted(begins, lows), np.searchsorted(begins, highs, "right"))
+    by_low = np.argsort(lows)
+    outer_range, inner_query = expand(*(np.searchsorted(lows[by_low], x, "right") for x in (begins, ends)))
+    queries, found = np.append(by_low[inner_query], outer_query), np.append(outer_range, inner_range)
+    order = np.argsort(queries, kind="stable")
+    return queries[order], found[order]
 
 
 def share_time(first_days: Ints, last_days: Ints, is_first: Flags) -> tuple[Ints, Ints]:

@@ -9,12 +9,14 @@ import shapely
 from numpy.typing import NDArray
 
 from crashlake.roads import ranges
+from crashlake.roads.lines import short_lines
 from crashlake.roads.ranges import Flags, Floats
 from crashlake.roads.route_ids import name_key, number_key
 from crashlake.roads.settings import LocateSettings
 
 TILE_DEGREES = 0.25
 _METRES_PER_DEGREE = 110_000  # rounded down, so that margins err on the wide side
+_OTHER_DATE_M = 10  # about as far as two editions draw the same road apart
 
 Bounds = tuple[float, float, float, float]
 """West, south, east and north, in degrees."""
@@ -52,10 +54,9 @@ def repair_coordinates(x: Floats, y: Floats, is_placeholder: Flags, crs: str, bo
 
 
 def spread_over_tiles(lines: pd.DataFrame, tolerance_m: float) -> pd.DataFrame:
-    """Each line once for every tile (`_column`, `_row`) whose points may snap to it."""
-    shapes = shapely.from_wkb(lines["geometry"])
-    lines, shapes = (x[shapely.length(shapes) > 0] for x in (lines, shapes))
-    west, south, east, north = shapely.bounds(shapes).T
+    """Each stretch of line once for every tile (`_column`, `_row`) whose points may snap to it."""
+    lines = short_lines(lines)
+    west, south, east, north = shapely.bounds(shapely.from_wkb(lines["geometry"])).T
     tall = tolerance_m / _METRES_PER_DEGREE
     wide = tall / np.cos(np.radians(np.maximum(np.abs(south), np.abs(north))))
     west, south, east, north = (
@@ -86,11 +87,13 @@ def snap_points(
     point, line = point[allowed], line[allowed]
     crash, road = points.iloc[point], lines.iloc[line]
     distance = shapely.distance(spots[point], roads[line])
-    cost = distance - settings.junction_radius_m * _likeness(crash, road)
     days = (road["_first_day"], road["_last_day"], crash["_day"])
     away = ranges.days_outside(*(column.to_numpy(np.int64) for column in days))
     route, begin, end = (road[c].to_numpy(np.int64) for c in ("_route", "_begin", "_end"))
-    order = np.lexsort((begin, route, cost.round(6), away, point))
+    nearest = pd.Series(away).groupby(point).transform("min").to_numpy()
+    cost = distance - settings.junction_radius_m * _likeness(crash, road) + _OTHER_DATE_M * (away > nearest)
+    is_superseded = away > pd.Series(away).groupby([point, route]).transform("min").to_numpy()
+    order = np.lexsort((begin, route, cost.round(6), is_superseded, point))
     best = order[ranges.changes(point[order])]
 
     share = shapely.line_locate_point(roads[line[best]], spots[point[best]], normalized=True)

@@ -27,6 +27,7 @@ ROAD_SEGMENTS = Table(
         _LENGTH,
         *_VALIDITY,
         Column("is_ramp_route", "boolean", "Whether the route's id is that of a ramp."),
+        Column("cardinal_route_id", "string", "On a divided road's non-cardinal side, the other side."),
         _GEOMETRY,
     ),
 )
@@ -91,9 +92,15 @@ SPF_MODELS = Table(
         Column("intercept_se", "double", "Its standard error."),
         Column("aadt_exponent", "double", "Power of AADT."),
         Column("aadt_exponent_se", "double", "Its standard error."),
+        Column("aadt_coefficient", "double", "c in a factor exp(c x AADT); 0 where the power alone serves."),
+        Column("aadt_coefficient_se", "double", "Its standard error."),
         Column("overdispersion", "double", "k in variance = mean + k x mean^2."),
         Column("calibration", "double", "Factor on the predictions; 1 unless the agency's."),
-        Column("cure_outside_share", "double", "Share of the CURE curve outside its bounds."),
+        Column(
+            "cure_outside_share",
+            "double",
+            "Share of the sites at which the worst CURE curve is out of bounds; null without one.",
+        ),
     ),
 )
 
@@ -136,7 +143,7 @@ SITE_RANKINGS = Table(
         Column("site_kind", "string", "segment or window."),
         _LOCATION_TYPE,
         Column("rank", "int", "By all crashes, within its kind and location type; 1 is worst."),
-        Column("severe_rank", "int", "By fatal and serious crashes."),
+        Column("severe_rank", "int", "By fatal and serious crashes; null if its location type has none."),
         Column("cost_rank", "int", "By cost. A window that overlaps a worse one has no rank."),
         _ROUTE,
         *_EXTENT,

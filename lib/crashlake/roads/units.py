@@ -6,6 +6,8 @@ from pyspark.sql import functions as F
 from crashlake.lake.table import quoted
 from crashlake.roads.ranges import EARLIEST_DAY, LATEST_DAY, MAX_MILEPOINT, TICKS_PER_MILE
 
+_LONGEST_ROW_MI = 100
+
 
 def ticks(name: str) -> Column:
     """A milepoint column in ticks; null where it is not a plausible number."""
@@ -15,6 +17,14 @@ def ticks(name: str) -> Column:
 
 def miles(ticks: Column) -> Column:
     return ticks / TICKS_PER_MILE
+
+
+def has_placeholder_end() -> Column:
+    """Whether `_end` is all nines and far from `_begin`, which is how files say that it is not known."""
+    nines = [
+        round((top - 0.1**decimals) * TICKS_PER_MILE) for top in (1e3, 1e4, 1e5) for decimals in range(5)
+    ]
+    return (F.col("_end") - F.col("_begin") > _LONGEST_ROW_MI * TICKS_PER_MILE) & F.col("_end").isin(nines)
 
 
 def validity_days() -> list[Column]:

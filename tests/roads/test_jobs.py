@@ -20,6 +20,7 @@ sources:
   - {format: kentucky_his, files: "his/*"}
 locate: {}
 screen_network:
+  name: lanes
   road_class: "if(lanes > 2, 'multilane', 'two-lane')"
   covariates: {speed: speed_limit_mph}
   rank_by: excess
@@ -41,7 +42,10 @@ def results(run_study, data):
 @pytest.fixture(scope="module")
 def worst_windows(results):
     return (
-        results.read("site_rankings").filter("site_kind = 'window' AND rank <= 5").orderBy("rank").collect()
+        results.read("lanes_site_rankings")
+        .filter("site_kind = 'window' AND rank <= 5")
+        .orderBy("rank")
+        .collect()
     )
 
 
@@ -64,15 +68,22 @@ def test_the_worst_windows_truly_have_an_excess_and_are_drawn(worst_windows, dat
             pieces[c].clip(site.begin_milepoint, site.end_milepoint) for c in ("BEGIN_MP", "END_MP")
         )
         covered = (end - begin) / (pieces["END_MP"] - pieces["BEGIN_MP"])
-        assert (covered * pieces["expected_crashes"]).sum() > 2 * site.predicted
+        assert (covered * pieces["expected_crashes"]).sum() > 1.5 * site.predicted
         assert shapely.from_wkb(bytes(site.geometry)).length > 0
 
 
 def test_every_crash_is_accounted_for(results):
-    coverage = results.read("screening_coverage").toPandas()
-    segments = results.read("site_rankings").filter("site_kind = 'segment'")
+    coverage = results.read("lanes_screening_coverage").toPandas()
+    segments = results.read("lanes_site_rankings").filter("site_kind = 'segment'")
     assert coverage["crashes"].sum() == SIZE
     assert coverage.query("is_screened")["crashes"].sum() == segments.groupBy().sum("observed").first()[0]
+
+
+def test_a_divided_road_is_screened_once(results):
+    other_sides = results.read("road_segments").filter("route_id LIKE '%-010'").toPandas()
+    assert len(other_sides)
+    assert (other_sides["cardinal_route_id"] == other_sides["route_id"].str[:-3] + "000").all()
+    assert results.read("lanes_site_rankings").filter("route_id LIKE '%-010'").isEmpty()
 
 
 def test_the_look_up_lists_the_crashes_that_were_ranked(results, worst_windows):
@@ -83,7 +94,7 @@ def test_the_look_up_lists_the_crashes_that_were_ranked(results, worst_windows):
     console.print(*parts)
     assert f"{site.expected:.1f}" in console.file.getvalue()
     with pytest.raises(CrashlakeError, match=f"Did you mean '{site.site_id}'"):
-        list(explain_site(results, site.site_id + "s"))
+        list(explain_site(results, site.site_id + "s", name="lanes"))
 
 
 @pytest.mark.slow

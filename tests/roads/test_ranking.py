@@ -5,11 +5,11 @@ from pydantic import ValidationError
 from scipy import stats
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.roads.functions import cumulative_residuals
 from crashlake.roads.patterns import over_represented
 from crashlake.roads.ranges import EARLIEST_DAY, LATEST_DAY
 from crashlake.roads.ranking import rank_sites
 from crashlake.roads.regression import ConvergenceError
+from crashlake.roads.residuals import cumulative_residuals
 from crashlake.roads.settings import ScreenSettings
 
 TENTH = 100_000
@@ -60,17 +60,73 @@ def test_recovers_the_function(planted):
     for name, truth in (("intercept", -5), ("aadt_exponent", 0.8), ("curve_coefficient", 0.3)):
         assert abs(model[name] - truth) < 3 * model[f"{name}_se"]
     assert model["overdispersion"] == pytest.approx(0.5, abs=0.05)
+    assert model["aadt_coefficient"] == 0
     assert model["cure_outside_share"] < 0.2
 
 
-@pytest.mark.parametrize(("suffix", "index"), [("", 1), ("_severe", 2)])
-def test_estimates_beat_counts_and_predictions_and_their_intervals_cover(planted, suffix, index):
+def one_function(segments, means, rng, settings=None, **more):
+    crashes = crashes_at(segments["_begin"], rng.poisson(means), **more)
+    return rank_sites(segments, crashes, TWO_YEARS, settings or ScreenSettings())
+
+
+def test_recovers_a_function_that_bends():
+    rng = np.random.default_rng(0)
+    aadt = rng.lognormal(9, 0.8, SITES)
+    model = one_function(road(aadt), 0.2 * np.exp(-3 + 2e-5 * aadt) * aadt**0.5, rng).models.iloc[0]
+    for name, truth in (("aadt_exponent", 0.5), ("aadt_coefficient", 2e-5)):
+        assert abs(model[name] - truth) < 3 * model[f"{name}_se"]
+
+
+def test_residuals_show_a_wrong_function_but_not_neighbours_that_are_alike():
+    def is_poor(seed, step):
+        rng = np.random.default_rng(seed)
+        aadt, luck = (np.repeat(x, 25) for x in (rng.lognormal(9, 0.8, 200), rng.gamma(5, 0.2, 200)))
+        means = aadt / 4000 * luck * np.where((aadt > 6000) & (aadt < 12_000), step, 1)
+        return one_function(road(aadt), means, rng).models["cure_outside_share"].item() > 0.25
+
+    assert sum(is_poor(seed, 1) for seed in range(10)) <= 1
+    assert sum(is_poor(seed, 2.5) for seed in range(10)) >= 9
+
+
+def test_there_is_no_curve_against_a_prediction_that_does_not_vary():
+    rng, settings = np.random.default_rng(0), ScreenSettings(aadt=None)
+    found = one_function(road(np.ones(SITES)), rng.gamma(1, 1, SITES), rng, settings, is_intersection=True)
+    assert found.residuals.empty
+    assert found.models["cure_outside_share"].isna().all()
+
+
+@pytest.mark.parametrize(("severity", "has_cost"), [(None, False), ("B", True)])
+def test_no_rank_is_made_up_for_severities_that_are_absent(severity, has_cost):
+    sites = one_function(
+        road(np.ones(60)), np.full(60, 3), np.random.default_rng(0), severity=severity
+    ).rankings
+    assert sites[["severe_rank", "expected_severe"]].isna().all(axis=None)
+    assert sites[["cost_rank", "expected_cost_usd"]].notna().any().tolist() == [has_cost] * 2
+    assert sites["rank"].notna().any()
+
+
+# Here the severe shares do not vary, so any error in estimating their variation widens the intervals.
+@pytest.mark.parametrize(("suffix", "index", "most"), [("", 1, 0.925), ("_severe", 2, 0.98)])
+def test_estimates_beat_counts_and_predictions_and_their_intervals_cover(planted, suffix, index, most):
     sites, truth = segments_of(planted[0]), planted[index]
     error = {
         name: np.mean((sites[name + suffix] - truth) ** 2) for name in ("observed", "predicted", "expected")
     }
     assert error["expected"] < 0.85 * min(error["observed"], error["predicted"])
     covered = (sites[f"expected{suffix}_low"] < truth) & (truth < sites[f"expected{suffix}_high"])
+    assert 0.875 < covered.mean() < most
+
+
+def test_severe_intervals_cover_when_sites_differ_in_their_share():
+    rng = np.random.default_rng(0)
+    segments, truth = road(np.full(SITES, 5000.0)), rng.gamma(2, 2, SITES)
+    severe_truth = truth * 0.2 * rng.gamma(6, 1 / 6, SITES)
+    means = {"A": severe_truth, "O": truth - severe_truth}
+    crashes = [
+        crashes_at(segments["_begin"], rng.poisson(mean), severity=kind) for kind, mean in means.items()
+    ]
+    sites = segments_of(rank_sites(segments, pd.concat(crashes), TWO_YEARS, ScreenSettings()))
+    covered = (sites["expected_severe_low"] < severe_truth) & (severe_truth < sites["expected_severe_high"])
     assert covered.mean() == pytest.approx(0.9, abs=0.025)
 
 
@@ -160,27 +216,42 @@ def test_refuses_what_it_cannot_fit():
         rank_sites(segments, crashes, TWO_YEARS, ScreenSettings(covariates={"lit": "lit"}))
     with pytest.raises(CrashlakeError, match="too few open_road crashes to fit a function: 9"):
         rank_sites(segments, crashes[:2], TWO_YEARS, ScreenSettings())
-    with pytest.raises(CrashlakeError, match="Did you mean 'rural'"):
+    function = {"intercept": 0, "overdispersion": 1}
+    with pytest.raises(CrashlakeError, match="no aadt: 180"):
         rank_sites(
-            segments,
-            crashes,
-            TWO_YEARS,
-            ScreenSettings(functions={"rurl": {"intercept": 0, "overdispersion": 1}}),
+            segments.assign(aadt=np.nan), crashes, TWO_YEARS, ScreenSettings(functions={"rural": function})
         )
+    with pytest.raises(CrashlakeError, match="no road there at the end of the period: 180"):
+        rank_sites(segments[:0], crashes, TWO_YEARS, ScreenSettings())
+    with pytest.raises(CrashlakeError, match="Did you mean 'rural'"):
+        rank_sites(segments, crashes, TWO_YEARS, ScreenSettings(functions={"rurl": function}))
 
 
 @pytest.mark.parametrize(
-    "settings", [{"first_year": 2009, "last_year": 2006}, {"step_mi": 1}, {"covariates": {"years": "1"}}]
+    "settings",
+    [
+        {"first_year": 2009, "last_year": 2006},
+        {"step_mi": 1},
+        *({"covariates": {name: "1"}} for name in ("years", "origin")),
+    ],
 )
 def test_refuses_settings_that_contradict(settings):
     with pytest.raises(ValidationError):
         ScreenSettings(**settings)
 
 
-def test_cumulative_residuals():
-    curve = cumulative_residuals(np.array([3.0, 1, 1, 2]), np.array([-2.0, 1, 2, -1]))
-    assert curve["cumulative_residual"].tolist() == [3, 2, 0]
-    assert curve["bound"].tolist() == pytest.approx([2 * np.sqrt(5 * 0.5), 2 * np.sqrt(6 * 0.4), 0])
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_cumulative_residuals_follow_their_definition(is_scaled):
+    rng = np.random.default_rng(0)
+    sites = pd.DataFrame(rng.integers(1, 6, (40, 4)), columns=["observed", "predicted", "aadt", "_stretch"])
+    predicted = sites["predicted"] * (sites["observed"].sum() / sites["predicted"].sum() if is_scaled else 1)
+    residuals = sites["observed"] - predicted
+    for point in cumulative_residuals(sites, "aadt", is_scaled).itertuples():
+        is_before = sites["aadt"] <= point.value
+        share = predicted[is_before].sum() / predicted.sum() * is_scaled
+        by_stretch = (residuals * (is_before - share)).groupby(sites["_stretch"]).sum()
+        assert point.cumulative_residual == pytest.approx(residuals[is_before].sum(), abs=1e-9)
+        assert point.bound == pytest.approx(2 * np.linalg.norm(by_stretch), abs=1e-5)
 
 
 def test_finds_only_the_patterns_beyond_chance():

@@ -23,9 +23,9 @@ def check(job: Job[ScreenSettings]) -> None:
 def run(job: Job[ScreenSettings]) -> None:
     job.progress("fitting the functions")
     found = screen_network(job.read(LOCATED_CRASHES), job.read(ROAD_SEGMENTS), job.settings)
-    job.write(SITE_RANKINGS, found.rankings)
-    job.write(SPF_MODELS, found.models, is_unique=True)
-    job.write(SPF_RESIDUALS, found.residuals, is_unique=True)
+    job.write(SITE_RANKINGS, found.rankings, is_unique=True)
+    job.write(SPF_MODELS, found.models)
+    job.write(SPF_RESIDUALS, found.residuals)
     job.write(SCREENING_COVERAGE, found.coverage)
 
     job.say(f"The study period is {found.period[0]} to {found.period[1]}.")

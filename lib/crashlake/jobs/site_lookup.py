@@ -9,7 +9,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from crashlake.jobs.context import Results
+from crashlake.jobs.context import Results, job_name
+from crashlake.lake import table as declared
 from crashlake.lake.errors import unknown_name
 from crashlake.lake.frames import keep
 from crashlake.roads.patterns import ATTRIBUTES, Site, comparable_crashes, crash_patterns
@@ -24,10 +25,16 @@ _MEASURES = (
 _SUGGESTIONS = 20
 
 
-def explain_site(results: Results, site_id: str) -> Iterable[RenderableType]:
-    """Describe one row of `site_rankings`."""
-    site = _find(results.read(SITE_RANKINGS.name), site_id)
-    settings = ScreenSettings(**results.settings("screen_network"))
+def explain_site(results: Results, site_id: str, name: str | None = None) -> Iterable[RenderableType]:
+    """Describe one row of `site_rankings`. `name` chooses among several uses of `screen_network`."""
+    prefix = results.prefix_of("screen_network", name)
+
+    def read(table: declared.Table) -> DataFrame:
+        own = table.prefixed(prefix)
+        return results.read(own if results.has(own) else table)
+
+    site = _find(read(SITE_RANKINGS), site_id)
+    settings = ScreenSettings(**results.settings(job_name("screen_network", ScreenSettings(name=prefix))))
     yield Text(
         f"{site['route_id']}, milepoints {site['begin_milepoint']:g} to {site['end_milepoint']:g}: "
         f"{site['location_type'].replace('_', ' ')} crashes, {site['road_class']}, "
@@ -36,7 +43,7 @@ def explain_site(results: Results, site_id: str) -> Iterable[RenderableType]:
     )
     yield _estimates(site, settings.interval)
 
-    located, segments = results.read(LOCATED_CRASHES.name), results.read(ROAD_SEGMENTS.name)
+    located, segments = read(LOCATED_CRASHES), read(ROAD_SEGMENTS)
     listed = [c for c in ("crash_id", "crash_date", "milepoint", *ATTRIBUTES) if c in located.columns]
     crashes = keep(comparable_crashes(located, segments, site, settings).select("is_at_site", *listed))
     patterns = [
@@ -84,7 +91,7 @@ def _estimates(site: Site, interval: float) -> Table:
         )
 
     headings = ("", "rank", "observed", "predicted", "expected", f"{interval:.0%} interval", "excess")
-    return _table("Estimates", headings, [row(*measure) for measure in _MEASURES])
+    return _table("Estimates", headings, [row(*m) for m in _MEASURES if site[f"expected{m[1]}"] is not None])
 
 
 def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

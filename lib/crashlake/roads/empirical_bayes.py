@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import optimize, special, stats
 
 from crashlake.roads.ranges import Floats
 from crashlake.roads.regression import fit_negative_binomial
@@ -19,6 +19,7 @@ from crashlake.roads.sites import SEVERITIES
 GROUPS = {"severe": ["K", "A"], "injury": ["B", "C"]}
 _CLASS_PRIOR_CRASHES = 10
 _LEAST_VARIATION = 1e-10
+_SHARE_VARIATION_RANGE = (1e-4, 2)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Gamma:
         """The posterior, after a Poisson count whose mean is this quantity times the exposure."""
         k = self.variation
         return Gamma(self.mean * (1 + k * observed) / (1 + k * self.mean * exposure), k / (1 + k * observed))
+
+    def as_share(self) -> "Gamma":
+        """With the variance of the beta that has the same mean and first shape, and so ends at 1."""
+        return Gamma(self.mean, self.variation * (1 - self.mean) / (1 + self.variation * self.mean))
 
     def __mul__(self, other: "Gamma") -> "Gamma":
         """The gamma with the mean and variance of the independent product."""
@@ -58,15 +63,31 @@ def with_severity_priors(sites: pd.DataFrame, settings: ScreenSettings) -> pd.Da
     priors = {}
     for group, severities in GROUPS.items():
         counts = sites[severities].sum(axis=1).to_numpy(float)
-        share, k = np.full(len(sites), counts.sum() / max(known.sum(), 1)), 0.0
+        share = np.full(len(sites), counts.sum() / max(known.sum(), 1))
         if counts.sum() >= settings.min_class_crashes:
             terms = np.log(sites[["aadt"] if settings.aadt else []].to_numpy(float))
             model = fit_negative_binomial(counts[has_crashes], terms[has_crashes], np.log(known[has_crashes]))
-            share, k = model.mean(terms, np.zeros(len(sites))), model.overdispersion
+            share = model.mean(terms, np.zeros(len(sites)))
         seen, foreseen = (np.bincount(classes, x) + _CLASS_PRIOR_CRASHES for x in (counts, share * known))
-        priors[f"{group}_share"] = np.minimum(share * (seen / foreseen)[classes], 1)
-        priors[f"{group}_overdispersion"] = np.full(len(sites), k)
+        share = np.minimum(share * (seen / foreseen)[classes], 1)
+        priors[f"{group}_share"] = share
+        # Sites differ from their class's share, and that is itself known only from the crashes seen.
+        priors[f"{group}_overdispersion"] = _share_variation(counts, known, share) + 1 / seen[classes]
     return sites.assign(**priors)
+
+
+def _share_variation(counts: Floats, known: Floats, share: Floats) -> float:
+    """The likeliest k of the sites' true shares around the usual ones, by the beta-binomial.
+
+    A count model would find none, since a count among a site's few crashes varies less than Poisson's.
+    """
+    tells = (known > 1) & (share > 0) & (share < 1)
+    counts, known, odds = counts[tells], known[tells], share[tells] / (1 - share[tells])
+
+    def surprise(k: float) -> float:
+        return -stats.betabinom.logpmf(counts, known, 1 / k, 1 / (k * odds)).sum()
+
+    return float(optimize.minimize_scalar(surprise, bounds=_SHARE_VARIATION_RANGE).x) if counts.any() else 0.0
 
 
 def estimate(sites: pd.DataFrame, settings: ScreenSettings, totals: pd.Series) -> pd.DataFrame:
@@ -80,7 +101,7 @@ def estimate(sites: pd.DataFrame, settings: ScreenSettings, totals: pd.Series) -
     known = sites[list(SEVERITIES)].sum(axis=1).to_numpy(float)
     counts = {group: sites[severities].sum(axis=1).to_numpy() for group, severities in GROUPS.items()}
     usual = {group: Gamma(column(f"{group}_share"), column(f"{group}_overdispersion")) for group in GROUPS}
-    shares = {group: usual[group].updated(counts[group], known) for group in GROUPS}
+    shares = {group: usual[group].updated(counts[group], known).as_share() for group in GROUPS}
 
     costs = pd.Series(settings.costs_usd.model_dump())
     usual_cost, cost = (_cost_of_a_crash(mix, costs, totals) for mix in (usual, shares))
@@ -109,6 +130,11 @@ def estimate(sites: pd.DataFrame, settings: ScreenSettings, totals: pd.Series) -
         for name, baseline in (("expected", 0), ("excess", usually)):
             columns |= {f"{name}{suffix}{end}": value - baseline for end, value in expected.items()}
             columns[f"{name}{suffix}_per_mi"] = (posterior.mean - baseline) / column("length_mi")
+    # With no such crash anywhere, there is nothing to tell one site from another.
+    for suffix, severities in (("_severe", GROUPS["severe"]), ("_cost_usd", list(SEVERITIES))):
+        if not totals[severities].any():
+            blank = np.full(len(sites), np.nan)
+            columns |= {name: blank for name in columns if suffix in name and name != "observed_severe"}
     return sites.assign(**columns)
 
 

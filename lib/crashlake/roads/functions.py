@@ -1,5 +1,6 @@
-"""Safety performance functions by road class, and their cumulative residuals."""
+"""Safety performance functions by road class."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.roads import ranges
 from crashlake.roads.ranges import Floats
 from crashlake.roads.regression import ConvergenceError, CountModel, fit_negative_binomial
+from crashlake.roads.residuals import cure_curves
 from crashlake.roads.settings import AgencyFunction, ScreenSettings
 
 OPEN_ROAD, INTERSECTION, RAMP = "open_road", "intersection", "ramp"
-_CURE_POINTS = 200
+_BEND = "aadt_coefficient"
+_BY_CHANCE = 0.05
+"""The share of a right function's sites that lie beyond two sigma."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSetti
     def fitted(road_class: str | None) -> CountModel:
         rows = slice(None) if road_class is None else (sites["road_class"] == road_class).to_numpy()
         try:
-            return fit_negative_binomial(observed[rows], terms.to_numpy()[rows], offset[rows])
+            return _fit(sites[rows], terms[rows], offset[rows])
         except ConvergenceError as error:
             raise ConvergenceError(
                 f"screen_network: the {location_type} function for {road_class or 'all classes'} did "
@@ -57,7 +60,8 @@ def fit_functions(sites: pd.DataFrame, location_type: str, settings: ScreenSetti
         calibration = _calibration(agency, members, mean) if agency else 1.0
         k = agency_overdispersion(agency, members) if agency else model.overdispersion
         members = members.assign(predicted=mean * calibration, overdispersion=k, origin=origin)
-        curves, outside_share = _cure_curves(members, settings.terms)
+        is_scaled = agency.calibration is None if agency else origin == "fitted"
+        curves, outside_share = cure_curves(members, ["predicted", *settings.terms], is_scaled)
         label = {"location_type": location_type, "road_class": road_class}
         classes.append(members)
         residuals.append(curves.assign(**label))
@@ -71,18 +75,19 @@ def agency_overdispersion(function: AgencyFunction, sites: pd.DataFrame) -> Floa
     return function.overdispersion / length
 
 
-def cumulative_residuals(values: Floats, residuals: Floats) -> pd.DataFrame:
-    """The CURE curve at each distinct value, with Hauer and Bamfo's two-sigma bound."""
-    order = np.argsort(values)
-    _, last = ranges.bounds(ranges.changes(values[order]))
-    squares = np.cumsum(residuals[order] ** 2)[last]
-    return pd.DataFrame(
-        {
-            "value": values[order][last],
-            "cumulative_residual": np.cumsum(residuals[order])[last],
-            "bound": 2 * np.sqrt(squares * (1 - squares / (squares[-1] or 1))),
-        }
-    )
+def _fit(sites: pd.DataFrame, terms: pd.DataFrame, offset: Floats) -> CountModel:
+    """A power of AADT, unless its residuals stray and Hoerl's function is better by the BIC."""
+    observed, design = sites["observed"].to_numpy(float), terms.to_numpy()
+    power = fit_negative_binomial(observed, design * (terms.columns != _BEND), offset)
+    if _BEND not in terms:
+        return power
+    if cure_curves(sites.assign(predicted=power.mean(design, offset)), ["aadt"], True)[1] > _BY_CHANCE:
+        with suppress(ConvergenceError):
+            hoerl = fit_negative_binomial(observed, design, offset)
+            bent, straight = (model.log_likelihood(observed, design, offset) for model in (hoerl, power))
+            if 2 * (bent - straight) > np.log(len(sites)):
+                return hoerl
+    return power
 
 
 def _terms(sites: pd.DataFrame, location_type: str, settings: ScreenSettings) -> tuple[pd.DataFrame, Floats]:
@@ -91,6 +96,7 @@ def _terms(sites: pd.DataFrame, location_type: str, settings: ScreenSettings) ->
     offset, log_length = np.log(sites[["years", "length_mi"]].to_numpy()).T
     if settings.aadt:
         terms["aadt_exponent"] = np.log(sites["aadt"])
+        terms[_BEND] = sites["aadt"]
     if location_type != INTERSECTION:  # a point, whatever the length of its segment
         offset = offset + log_length
     covariates = {f"{name}_coefficient": sites[name] for name in settings.covariates}
@@ -111,18 +117,6 @@ def _calibration(function: AgencyFunction, sites: pd.DataFrame, mean: Floats) ->
         f"screen_network.functions: class '{sites['road_class'].iloc[0]}' has no crashes to calibrate "
         "its function on. Give its calibration."
     )
-
-
-def _cure_curves(sites: pd.DataFrame, terms: list[str]) -> tuple[pd.DataFrame, float]:
-    """Thinned curves against each quantity, and how much of the first one is out of bounds."""
-    residuals = (sites["observed"] - sites["predicted"]).to_numpy()
-    curves = [
-        cumulative_residuals(sites[name].to_numpy(), residuals).assign(against=name)
-        for name in ("predicted", *terms)
-    ]
-    outside_share = (curves[0]["cumulative_residual"].abs() > curves[0]["bound"]).mean()
-    kept = (np.unique(np.linspace(0, len(curve) - 1, _CURE_POINTS).astype(int)) for curve in curves)
-    return pd.concat(curve.iloc[rows] for curve, rows in zip(curves, kept, strict=True)), float(outside_share)
 
 
 def _describe(model: CountModel, terms: list[str], sites: pd.DataFrame) -> dict[str, object]:

@@ -9,9 +9,10 @@ from pyspark.sql import functions as F
 from scipy import stats
 
 from crashlake.lake.frames import to_arrow
+from crashlake.lake.table import quoted
 from crashlake.roads import ranges, units
 from crashlake.roads.functions import INTERSECTION, RAMP
-from crashlake.roads.screening import is_intersection, road_class
+from crashlake.roads.screening import is_intersection, on_screened_road, road_class
 from crashlake.roads.settings import ScreenSettings
 from crashlake.roads.sites import DRIFT
 
@@ -27,10 +28,8 @@ def comparable_crashes(
     located_crashes: DataFrame, segments: DataFrame, site: Site, settings: ScreenSettings
 ) -> DataFrame:
     """The site's crashes, marked `is_at_site`, and the others of its period, class and type."""
-    roads = segments.select(
-        "segment_id", F.col("is_ramp_route").alias("_on_ramp"), road_class(segments, settings).alias("_class")
-    )
-    crashes = located_crashes.join(roads, "segment_id", "inner")
+    road = F.col("is_ramp_route").alias("_on_ramp"), road_class(segments, settings).alias("_class")
+    crashes = on_screened_road(located_crashes, segments, *road).filter(~units.has_placeholder_end())
     epoch = datetime.date(1970, 1, 1)
     period = ((site[end] - epoch).days for end in ("period_from", "period_to"))
     crashes = crashes.filter(units.crash_day(crashes).between(*period))
@@ -38,9 +37,8 @@ def comparable_crashes(
     if settings.separate_intersections and site["location_type"] != RAMP:
         crashes = crashes.filter(is_intersection(crashes) == (site["location_type"] == INTERSECTION))
     crashes = crashes.withColumn("is_at_site", _is_at(site))
-    return crashes.filter(F.col("is_at_site") | (F.col("_class") == site["road_class"])).drop(
-        "_on_ramp", "_class"
-    )
+    is_comparable = F.col("is_at_site") | (F.col("_class") == site["road_class"])
+    return crashes.filter(is_comparable).select(*map(quoted, located_crashes.columns), "is_at_site")
 
 
 def crash_patterns(crashes: DataFrame) -> pd.DataFrame:
@@ -78,4 +76,4 @@ def over_represented(counts: pd.DataFrame) -> pd.DataFrame:
 def _is_at(site: Site) -> Column:
     begin, end = ranges.to_ticks([site["begin_milepoint"], site["end_milepoint"]]).tolist()
     last = end + DRIFT if site["is_run_end"] else end - DRIFT - 1
-    return (F.col("route_id") == site["route_id"]) & units.ticks("milepoint").between(begin - DRIFT, last)
+    return (F.col("_site_route") == site["route_id"]) & F.col("_tick").between(begin - DRIFT, last)

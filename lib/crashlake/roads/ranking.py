@@ -35,8 +35,8 @@ class Screening(Generic[Frame]):
     """The tables `site_rankings`, `spf_models`, `spf_residuals` and `screening_coverage`."""
 
     rankings: Frame
-    models: Frame
-    residuals: Frame
+    models: pd.DataFrame
+    residuals: pd.DataFrame
     coverage: pd.DataFrame
     period: tuple[datetime.date, datetime.date]
 
@@ -65,10 +65,12 @@ def rank_sites(
     miles = sites.groupby("outcome")["length_mi"].sum()
     parts, screened = [], []
     for location_type, roads in ((OPEN_ROAD, OPEN_ROAD), (INTERSECTION, OPEN_ROAD), (RAMP, RAMP)):
-        own = crashes[crashes["outcome"] == location_type]
-        has_agency_functions = location_type == OPEN_ROAD and settings.functions
+        own, own_sites = crashes[crashes["outcome"] == location_type], sites[sites["outcome"] == roads]
+        has_agency_functions = (
+            location_type == OPEN_ROAD and own_sites["road_class"].isin(settings.functions).any()
+        )
         if own["crashes"].sum() >= settings.min_class_crashes or has_agency_functions:
-            parts.append(_screen(sites[sites["outcome"] == roads], own, location_type, settings))
+            parts.append(_screen(own_sites, own, location_type, settings))
             screened.append(location_type)
         else:
             crashes.loc[own.index, "outcome"] = f"too few {location_type} crashes to fit a function"
@@ -171,6 +173,7 @@ def _rank(sites: pd.DataFrame, kind: str, location_type: str, settings: ScreenSe
     for name, suffix in _RANKS.items():
         scores = sites[f"{settings.rank_by}{suffix}{unit}"].to_numpy(np.float32)  # rounding noise is a tie
         order = np.argsort(-scores, kind="stable")
+        order = order[~np.isnan(scores[order])]
         order = peaks(sites, order) if kind == "window" else order
         sites[name] = pd.Series(np.arange(len(order)) + 1, sites.index[order], dtype="Int32")
     sites = sites.dropna(subset=list(_RANKS), how="all")

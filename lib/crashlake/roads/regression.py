@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.roads.ranges import Floats
@@ -27,6 +27,15 @@ class CountModel:
 
     def mean(self, terms: Floats, offset: Floats) -> Floats:
         return np.exp(offset + self.coefficients[0] + terms @ self.coefficients[1:])
+
+    def log_likelihood(self, counts: Floats, terms: Floats, offset: Floats) -> float:
+        mean, k = self.mean(terms, offset), self.overdispersion
+        logs = (
+            stats.nbinom.logpmf(counts, 1 / k, 1 / (1 + k * mean))
+            if k
+            else stats.poisson.logpmf(counts, mean)
+        )
+        return float(logs.sum())
 
 
 def fit_negative_binomial(counts: Floats, terms: Floats, offset: Floats) -> CountModel:

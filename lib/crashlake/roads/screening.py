@@ -1,10 +1,10 @@
 """Network screening on Spark frames. Only the segments and counts of crashes come to one machine."""
 
-import datetime
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -13,13 +13,13 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import expression, require_columns, to_arrow, to_spark
 from crashlake.roads import units
+from crashlake.roads.period import study_period
 from crashlake.roads.ranking import Screening, rank_sites
 from crashlake.roads.settings import ScreenSettings
 from crashlake.roads.tables import SITE_RANKINGS
 from crashlake.roads.tracing import with_geometry
 
 _PARCEL_ROWS = 25_000
-_EPOCH = datetime.date(1970, 1, 1)
 
 
 def screen_network(
@@ -34,7 +34,7 @@ def screen_network(
     """
     settings = settings or ScreenSettings()
     inputs = model_inputs(segments, settings)
-    period = _study_period(located_crashes, settings)
+    period = study_period(_dates(located_crashes), settings)
     in_force = (F.col("_first_day") <= period[1]) & (F.col("_last_day") >= period[0])
     local = to_arrow(inputs.filter(in_force).limit(settings.max_segments + 1))
     if len(local) > settings.max_segments:
@@ -42,16 +42,13 @@ def screen_network(
             f"screen_network: the network has more than max_segments ({settings.max_segments:,}) segments. "
             "Screen one state or district at a time, or raise it if this machine has the memory."
         )
-    counts = _crash_counts(located_crashes, period)
+    counts = _crash_counts(on_screened_road(located_crashes, segments), period)
     found = rank_sites(local.to_pandas(), counts, period, settings)
-    spark = segments.sparkSession
-    rankings = _drawn(_spread(spark, found.rankings), segments, period[1])
+    rankings = _spread(segments.sparkSession, found.rankings)
+    if pc.any(local["has_line"]).as_py():
+        rankings = _drawn(rankings, segments, period[1])
     return Screening(
-        SITE_RANKINGS.conform(rankings),
-        to_spark(spark, found.models),
-        to_spark(spark, found.residuals),
-        found.coverage,
-        found.period,
+        SITE_RANKINGS.conform(rankings), found.models, found.residuals, found.coverage, found.period
     )
 
 
@@ -70,7 +67,24 @@ def model_inputs(segments: DataFrame, settings: ScreenSettings) -> DataFrame:
             )
         aadt = expression(segments, settings.aadt, "screen_network.aadt").cast("double")
         terms.append(F.when(aadt > 0, aadt).alias("aadt"))
-    return segments.select(*_place(), "route_id", "is_ramp_route", road_class(segments, settings), *terms)
+    has_line = F.col("geometry").isNotNull().alias("has_line")
+    return (
+        segments.filter(F.col("cardinal_route_id").isNull())
+        .select(*_place(), "route_id", "is_ramp_route", has_line, road_class(segments, settings), *terms)
+        .filter(~units.has_placeholder_end())
+    )
+
+
+def on_screened_road(crashes: DataFrame, segments: DataFrame, *road_columns: Column) -> DataFrame:
+    """Add where screening counts each crash, as `_site_route` and `_tick`, and columns of its segment.
+
+    Traffic is counted for both sides of a divided road, so its crashes all go to the cardinal side.
+    """
+    route = F.coalesce("cardinal_route_id", "route_id").alias("_site_route")
+    roads = segments.select("segment_id", route, *_place()[:2], *road_columns)
+    # A crash may have been located from just beyond the road's end.
+    tick = F.least(F.greatest(units.ticks("milepoint"), F.col("_begin")), F.col("_end"))
+    return crashes.join(roads, "segment_id", "left").withColumn("_tick", tick)
 
 
 def road_class(segments: DataFrame, settings: ScreenSettings) -> Column:
@@ -87,21 +101,11 @@ def _place() -> list[Column]:
     return [*ends, *units.validity_days()]
 
 
-def _study_period(crashes: DataFrame, settings: ScreenSettings) -> tuple[int, int]:
-    """First and last day: the whole months that have crashes, within the years that were asked for."""
+def _dates(crashes: DataFrame) -> pd.DataFrame:
     date = units.optional(crashes, "crash_date", "date")
     year = F.coalesce(F.year(date), units.optional(crashes, "year", "int"))
-    asked = crashes.filter(year.between(settings.first_year or 1, settings.last_year or 9999))
-    first, last = asked.agg(
-        F.min(F.coalesce(F.trunc(date, "month"), F.make_date(year, F.lit(1), F.lit(1)))),
-        F.max(F.coalesce(F.last_day(date), F.make_date(year, F.lit(12), F.lit(31)))),
-    ).collect()[0]
-    if first is None:
-        raise CrashlakeError(
-            "screen_network: no crash has a date in the study period. Check first_year and last_year, "
-            "and that the crash source maps crash_date or year."
-        )
-    return (first - _EPOCH).days, (last - _EPOCH).days
+    months = crashes.groupBy(year.alias("year"), F.month(date).alias("month"))
+    return to_arrow(months.agg(F.count("*").alias("crashes"))).to_pandas()
 
 
 def _crash_counts(crashes: DataFrame, period: tuple[int, int]) -> pd.DataFrame:
@@ -110,12 +114,13 @@ def _crash_counts(crashes: DataFrame, period: tuple[int, int]) -> pd.DataFrame:
         F.when(day.isNull(), "no date")
         .when(~day.between(*period), "outside the study period")
         .when(F.col("segment_id").isNull(), F.concat(F.lit("not located: "), "match_status"))
+        .when(units.has_placeholder_end(), "on road with a placeholder end")
     )
     is_placed = left_out.isNull()
     groups = crashes.groupBy(
         left_out.alias("left_out"),
-        F.when(is_placed, F.col("route_id")).alias("route_id"),
-        F.when(is_placed, units.ticks("milepoint")).alias("_tick"),
+        F.when(is_placed, F.col("_site_route")).alias("route_id"),
+        F.when(is_placed, F.col("_tick")).alias("_tick"),
         units.optional(crashes, "severity", "string"),
         is_intersection(crashes),
     )
@@ -145,7 +150,5 @@ def _drawn(rankings: DataFrame, segments: DataFrame, day: int) -> DataFrame:
     route = F.xxhash64("route_id").alias("_route")
     lines = segments.filter(F.col("geometry").isNotNull()).select(route, *_place(), "geometry")
     lines = lines.filter(F.lit(day).between(F.col("_first_day"), F.col("_last_day")))
-    if lines.isEmpty():
-        return rankings
     targets = rankings.select("*", route, *_place()[:2], F.lit(day).alias("_day"))
     return with_geometry(targets, "site_id", lines).select(*rankings.columns, "geometry")

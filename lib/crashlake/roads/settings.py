@@ -10,6 +10,10 @@ from crashlake.roads.tables import SITE_RANKINGS
 
 DRIFT_MI = 0.00005
 """Half of a fourth decimal: more than single precision loses, less than any agency records."""
+_WORKING_COLUMNS = (
+    *("begin", "end", "start", "stop", "outcome", "origin", "overdispersion", "is_ramp_route", "has_line"),
+    *("severe_share", "severe_overdispersion", "injury_share", "injury_overdispersion"),
+)
 
 
 class LocateSettings(JobSettings):
@@ -159,7 +163,7 @@ class ScreenSettings(JobSettings):
             raise ValueError("first_year is after last_year")
         if self.step_mi > self.window_mi:
             raise ValueError("step_mi is longer than window_mi, which would skip road")
-        taken = {"begin", "end", "start", "stop", *(column.name for column in SITE_RANKINGS.columns)}
+        taken = {*_WORKING_COLUMNS, *(column.name for column in SITE_RANKINGS.columns)}
         if clashes := sorted(taken & set(self.covariates)):
             raise ValueError(f"{clashes[0]!r} is a column of the rankings; give the covariate another name")
         if self.functions and self.aadt is None:

@@ -13,7 +13,7 @@ from crashlake.carriers.ranking import relative_ranking
 from crashlake.carriers.strata import size_classes
 from crashlake.lake.errors import CrashlakeError
 from crashlake.simulate.fmcsa_world import STATES
-from tests.carriers.simulated import ALL_FAULTS, NO_FAULTS, simulate
+from tests.carriers.simulated import ALL_FAULTS, NO_FAULTS, simulate, with_giant
 
 
 def fitted(faults):
@@ -147,6 +147,36 @@ def test_a_stored_model_scores_counts_with_a_new_item():
     assert np.corrcoef(old.predict(counts).mean[:, 0], whole.scores_.mean[:, 0])[0, 1] > 0.99
     with pytest.raises(CrashlakeError, match="other BASICs"):
         old.predict(totals(10, ["b"] * 6))
+
+
+def test_a_stored_model_scores_alike_when_states_come_and_go(faulty):
+    _, window, _, model = faulty
+    counts = window.counts
+    is_kept = counts.kinds.state < 3
+    rows = np.flatnonzero(counts.stops[:, np.flatnonzero(~is_kept)].sum(axis=1) == 0)
+    basic, state, cited = (values[is_kept] for values in vars(counts.kinds).values())
+    few = replace(
+        counts[rows],
+        states=("a new state", *counts.states[:3]),
+        stops=counts.stops[rows][:, np.flatnonzero(is_kept)],
+        kinds=StopKinds(basic, state + 1, cited),
+    )
+    assert len(rows) > 100
+    scores = model.predict(few, item_uncertainty=False)
+    np.testing.assert_allclose(scores.mean, model.scores_.mean[rows], atol=0.005)
+    assert model.suits(few)
+    assert not model.suits(replace(few, crashes=None))
+
+
+def test_a_carrier_with_half_of_all_inspections_is_scored_and_does_not_sway_the_rest():
+    study = with_giant(4_000, 40_000, 40_000)
+    window = study.window()
+    truth, scores = study.truth(window), CarrierIRT().fit(window.counts).scores_
+    assert window.carriers["inspections"].iloc[-1] == 40_000
+    assert coverage(scores, truth).min() > 0.85
+    for basic in ("unsafe_driving", "hours_of_service", "vehicle_maintenance"):
+        mean, sd = (values[-1] for values in scores.of(basic))
+        assert abs(mean - truth[basic].iloc[-1]) < 3 * sd < 0.6
 
 
 def test_item_uncertainty_widens_the_scores_of_a_small_study():

@@ -1,3 +1,4 @@
+import shutil
 from io import StringIO
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from crashlake.carriers.matrix import survey
+from crashlake.carriers.matrix import count_by_carrier, events, survey
 from crashlake.jobs.carrier_lookup import explain_carrier
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow
@@ -22,9 +23,9 @@ def read(results, table):
     return to_arrow(results.read(table)).to_pandas()
 
 
-def lookup(results, dot_number, without=()):
+def lookup(results, dot_number, without=(), name=None):
     console = Console(file=StringIO(), width=200)
-    console.print(*explain_carrier(results, dot_number, without))
+    console.print(*explain_carrier(results, dot_number, without, name=name))
     return console.file.getvalue()
 
 
@@ -32,6 +33,11 @@ def lookup(results, dot_number, without=()):
 def folder(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fmcsa")
     fmcsa.write(spark, folder, 30_000, seed=0)
+    # A conviction on a different charge: the row keeps its flag, and loses the order's weight.
+    rows = pd.read_csv(path := folder / "SMS_Input_Violation.csv", dtype=str)
+    set_aside = rows.index[rows["OOS_Weight"] == "2"][::5]
+    rows.loc[set_aside, ["OOS_Weight", "Severity_Weight", "Total_Severity_Wght"]] = "0", "1", "1"
+    rows.to_csv(path, index=False)
     return folder
 
 
@@ -44,9 +50,8 @@ def test_counts_and_sms_measures_follow_from_the_files_own_columns(results, fold
     inspections, violations = (
         pd.read_csv(folder / f"SMS_Input_{name}.csv") for name in ("Inspection", "Violation")
     )
-    once = violations.sort_values("Total_Severity_Wght").drop_duplicates(
-        ["Unique_ID", "Viol_Code"], keep="last"
-    )
+    by_code = violations.groupby(["Unique_ID", "Viol_Code", "BASIC_Desc"], as_index=False)
+    once = by_code[["Total_Severity_Wght", "OOS_Indicator"]].max()
     counts = read(results, "carrier_violations")
     assert (counts["citations"].sum(), counts["oos_citations"].sum()) == (
         len(once),
@@ -85,6 +90,18 @@ def test_every_inspected_carrier_is_scored_and_ranked_on_every_dimension(results
     assert flagged["irt"].equals(flagged["sms"])
 
 
+def test_counts_do_not_depend_on_the_number_of_tasks(results):
+    codes, window = (
+        read(results, "carrier_items"),
+        results.read("carrier_windows").where("period = 'current'").first(),
+    )
+    stacked = events(results.read("inspections"), results.read("violations"), codes, window.states)
+    whole = read(results, "carrier_counts").query("period == 'current'")
+    split = count_by_carrier(stacked, codes, {"current": window.last_date}, inspections=2_000_000)
+    frames = (whole, to_arrow(split.select(*whole.columns)).to_pandas())
+    pd.testing.assert_frame_equal(*(frame.sort_values("dot_number", ignore_index=True) for frame in frames))
+
+
 def test_the_lookup_predicts_what_a_refresh_without_the_disputed_violation_gives(results, run_study, folder):
     counts = read(results, "carrier_violations").query("basic == 'unsafe_driving'")
     exposure = read(results, "carrier_exposure")
@@ -110,15 +127,39 @@ def test_the_lookup_predicts_what_a_refresh_without_the_disputed_violation_gives
     for path in folder.glob("*.csv"):
         lines = path.read_text().splitlines(keepends=True)
         (changed / path.name).write_text("".join(line for line in lines if f",{dot},{code}," not in line))
+    # A carrier, a state and a code that the stored model has not seen.
+    first = pd.read_csv(changed / "SMS_Input_Inspection.csv", dtype=str, nrows=1)
+    cited = pd.read_csv(changed / "SMS_Input_Violation.csv", dtype=str).query(
+        "BASIC_Desc == 'Unsafe Driving'"
+    )
+    for name, row in {
+        "Inspection": first.assign(Report_State="GU"),
+        "Violation": cited[:1].assign(Viol_Code="392NEW"),
+    }.items():
+        new = row.assign(Unique_ID="9", DOT_Number="99")
+        new.to_csv(changed / f"SMS_Input_{name}.csv", mode="a", header=False, index=False)
     refreshed = run_study(
         STUDY, data=changed, warehouse=results.warehouse.location, changes=["refit_days=30"]
     )
-    score = (
-        read(refreshed, "carrier_scores").set_index(["dot_number", "dimension"]).loc[dot, "unsafe_driving"]
-    )
+    assert refreshed.model("carrier_irt", "irt") == results.model("carrier_irt", "irt")
+    scores = read(refreshed, "carrier_scores").set_index(["dot_number", "dimension"])
+    newcomer, score = scores.loc["99", "unsafe_driving"], scores.loc[dot, "unsafe_driving"]
+    assert newcomer["theta_mean"] > 0.2
+    assert np.isnan(newcomer["previous_theta_mean"])
+    assert "99" in set(read(refreshed, "carrier_crash_risk")["dot_number"])
+    assert "392NEW" in lookup(refreshed, "99")
     assert score["theta_mean"] == pytest.approx(float(promised), abs=0.011)
     assert score["previous_theta_mean"] > score["theta_mean"] + 0.2
     assert "At the last refresh" in lookup(refreshed, dot)
+
+
+def test_the_lookup_takes_a_named_job_that_reads_the_unnamed_counts(results, run_study, folder, tmp_path):
+    warehouse = shutil.copytree(results.warehouse.location, tmp_path / "warehouse")
+    study = STUDY.replace("irt: {}", "irt: {name: few, worst_share: 0.02, model: {form: one_factor}}")
+    both = run_study(study, data=folder, jobs=["carrier_irt"], warehouse=warehouse)
+    dot = both.read("few_carrier_scores").first().dot_number
+    assert "the worst 2% is" in lookup(both, dot, name="few")
+    assert "the worst 10% is" in lookup(both, dot)
 
 
 def test_one_mistyped_date_does_not_move_the_window(spark):
@@ -138,6 +179,28 @@ def test_a_fit_that_does_not_converge_publishes_nothing(results, run_study, fold
 
 
 @pytest.mark.slow
+def test_the_backtest_does_not_see_the_violations_of_the_year_that_tests_it(
+    results, run_study, folder, tmp_path
+):
+    for path in folder.glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    rows = pd.read_csv(path := tmp_path / "SMS_Input_Violation.csv", dtype=str)
+    rows[(rows["Time_Weight"] != "3") | (rows.index % 3 == 0)].to_csv(path, index=False)
+    changed = run_study(STUDY, data=tmp_path)
+    assert changed.model("carrier_irt", "irt") != results.model("carrier_irt", "irt")
+    for table in ("carrier_backtest", "crash_rate_curve"):
+        pd.testing.assert_frame_equal(read(changed, table), read(results, table))
+
+
+NAMED = """
+refit_days: 30
+sources: [{name: ky, format: mcmis, files: "*.csv"}]
+carrier_matrix: {name: ky}
+carrier_irt: {name: ky}
+"""
+
+
+@pytest.mark.slow
 def test_mcmis_files_need_no_census_and_no_basics(run_study, tmp_path):
     (tmp_path / "inspection.csv").write_text(
         "INSPECTION_ID,DOT_NUMBER,INSP_DATE,INSP_LEVEL_ID,REPORT_STATE,POST_ACC_IND\n"
@@ -147,15 +210,21 @@ def test_mcmis_files_need_no_census_and_no_basics(run_study, tmp_path):
         "INSPECTION_ID,INSP_VIOLATION_ID,PART_NO,PART_NO_SECTION,OUT_OF_SERVICE_INDICATOR\n"
         "1,1,393,9A-LTSI,N\n1,2,393,9A-LTSI,Y\n2,3,392,2-SLLS2,N\n2,4,395,8A,Z\n3,5,392,2W,N\n4,6,393,9A-LTSI,N\n"
     )
-    results = run_study(STUDY.replace("fmcsa_sms", "mcmis"), data=tmp_path)
-    counts = read(results, "carrier_violations").sort_values("item")
+    results = run_study(NAMED, data=tmp_path)
+    counts = read(results, "ky_carrier_violations").sort_values("item")
     assert counts.to_numpy().tolist() == [
         ["7", "3939ALTSI", "vehicle_maintenance", 1, 1],
         ["7", "3958A", "hours_of_service", 1, 1],
     ]
-    overall = read(results, "carrier_scores").query("dimension == 'overall'").set_index("dot_number")
+    overall = read(results, "ky_carrier_scores").query("dimension == 'overall'").set_index("dot_number")
     assert overall["theta_mean"]["7"] > overall["theta_mean"]["8"]
     assert "3958A at 1 inspection, 1 out of service" in lookup(results, "7")
+
+    with (tmp_path / "violation.csv").open("a") as file:
+        file.write("3,7,391,41A,N\n")
+    refreshed = run_study(NAMED, data=tmp_path, warehouse=results.warehouse.location)
+    assert "fitted again" in refreshed.log.published["ky_carrier_irt"].messages[0]
+    assert "39141A at 1 inspection" in lookup(refreshed, "8", name="ky")
 
 
 @pytest.mark.slow

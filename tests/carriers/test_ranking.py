@@ -106,7 +106,7 @@ def test_the_backtest_flags_equally_many_in_each_fleet_size():
         {
             "theta_mean": [3, 2, 1, 0, -1],
             "theta_sd": 0.5,
-            "is_alert": [False, True, False, False, True],
+            "has_alert": [False, True, False, False, True],
             "power_units": [1, 1, 9, 9, 9],
             "crashes": [4, 1, 3, 0, 0],
             "miles": 2e6,
@@ -125,6 +125,18 @@ def test_the_retrospective_ratio_recovers_a_planted_one():
     assert table.set_index("inspections")["rate_ratio"]["all"] == pytest.approx(1.5, abs=0.06)
 
 
+def test_the_ratios_interval_covers_although_carriers_differ_beyond_their_scores():
+    random, covered = np.random.default_rng(5), []
+    score, inspections = np.linspace(0, 1, 3_000)[:, None], random.geometric(0.15, 3_000)
+    for _ in range(100):
+        rates = 0.3 * np.where(score[:, 0] > 0.8, 1.5, 1) * random.exponential(size=len(score))
+        table = crash_associations(
+            Scores(("overall",), score, score), inspections, random.poisson(rates * inspections)
+        )
+        covered.append(table["rate_ratio_low"].iloc[-1] < 1.5 < table["rate_ratio_high"].iloc[-1])
+    assert 88 <= sum(covered) < 100
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_irt_flags_have_more_crashes_next_year_than_as_many_sms_flags(seed):
@@ -135,7 +147,7 @@ def test_irt_flags_have_more_crashes_next_year_than_as_many_sms_flags(seed):
     outcomes = truth[["power_units"]].assign(
         theta_mean=mean,
         theta_sd=sd,
-        is_alert=window.carriers["dot_number"].isin(measures["dot_number"][measures["is_alert"]]),
+        has_alert=window.carriers["dot_number"].isin(measures["dot_number"][measures["is_alert"]]),
         crashes=truth["next_year_crashes"],
         miles=truth["mileage_mi"],
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crashlake.carriers.edits import CENSUS, edit_census
+from crashlake.carriers.edits import CENSUS, edit_census, trusted_mileage
 from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import EditSettings, Thresholds
 from crashlake.carriers.sms import crash_severity, sms_measures
@@ -131,6 +131,22 @@ def test_mileage_edits_keep_the_original_the_value_used_and_the_rule(odd, rule, 
 def test_implausible_fleets_take_the_size_of_like_carriers(odd, rule, used):
     carrier = edited(**odd)
     assert (carrier["power_units_rule"], carrier["power_units"]) == (rule, used)
+
+
+@pytest.mark.parametrize(
+    ("odd", "rule", "units", "miles"),
+    [
+        ({"power_units": np.nan, "mileage_mi": 3e6}, "reported", 100, 3e6),
+        ({"power_units": 0, "mileage_mi": 600_000}, "reported", 20, 600_000),
+        ({"power_units": np.nan, "mileage_mi": 200_000}, "reported", 4, 200_000),
+        ({"power_units": np.nan, "mileage_mi": 7e9}, "too_high", 4, 120_000),
+        ({"power_units": 4, "mileage_mi": 3e6}, "too_high", 4, 120_000),
+    ],
+)
+def test_a_large_mileage_outweighs_an_imputed_fleet_but_not_a_reported_one(odd, rule, units, miles):
+    carrier = edited(**odd)
+    assert (carrier["mileage_rule"], carrier["power_units"]) == (rule, units)
+    assert trusted_mileage(pd.DataFrame([carrier]))[0] == [miles]
 
 
 def test_every_real_census_row_ends_with_a_plausible_size(real_data):

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -10,7 +9,7 @@ from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import MatrixSettings
 from crashlake.carriers.tables import CURRENT, EARLIER
 from crashlake.carriers.tally import Citations, Stops, Tally
-from tests.carriers.simulated import count, simulate
+from tests.carriers.simulated import simulate
 
 NOTHING_LISTED = pd.DataFrame(
     columns=["violation_code", "basic", "violation_group", "description", "severity_weight"]
@@ -23,11 +22,11 @@ def classed(names, listed=NOTHING_LISTED, facts=None, **settings):
 
 
 def one_carrier(stops, citations, codes):
-    """Stops are (day, level, is_hazmat); citations are (stop, code, is_oos, severity)."""
+    """Stops are (day, level, is_hazmat); citations are (stop, code, is_oos, points)."""
     day, level, is_hazmat = map(np.array, zip(*stops, strict=True))
     none = np.zeros(len(stops), int)
-    stop, code, is_oos, severity = map(np.array, zip(*citations, strict=True))
-    cited = Citations(stop, pd.Index(codes["violation_code"]).get_indexer(code), is_oos, severity)
+    stop, code, is_oos, points = map(np.array, zip(*citations, strict=True))
+    cited = Citations(stop, pd.Index(codes["violation_code"]).get_indexer(code), is_oos, points)
     tally = Tally(
         ["1"],
         Stops(none, day.astype("datetime64[D]"), level, none, is_hazmat, none > 0, none > 0),
@@ -56,11 +55,11 @@ def test_time_weights_give_a_boundary_day_to_the_newer_band():
 def test_points_count_a_code_once_and_are_capped_before_the_time_weight():
     row = one_carrier(
         [("2015-11-01", 1, False), ("2014-01-01", 2, False), ("2015-01-01", 5, False)],
-        [(0, code, True, 10) for code in ("3931", "3932", "3933")]
-        + [(1, "3931", False, 4), (1, "3931", True, 4)],
+        [(0, code, True, 12) for code in ("3931", "3932", "3933")]
+        + [(1, "3931", False, 4), (1, "3931", True, 6)],
         classed(["3931", "3932", "3933"]),
     )
-    assert row["vehicle_maintenance_points"] == 30 * 3 + (4 + 2) * 1
+    assert row["vehicle_maintenance_points"] == 30 * 3 + 6 * 1
     assert row["vehicle_maintenance_time_weights"] == 3 + 1 + 2
     assert (row["item_citations"], row["item_oos"]) == ([2, 1, 1], [2, 1, 1])
     assert {400: 1, 401: 1, 403: 1}.items() <= dict(
@@ -84,10 +83,10 @@ def test_an_item_counts_only_at_inspections_that_could_cite_it():
 
 def test_a_group_counts_once_at_a_stop_while_sms_still_counts_its_codes():
     codes = classed(["3931", "3932"], facts={"violation_group": "Lights"}, items="group")
-    row = one_carrier([("2015-11-01", 1, False)], [(0, "3931", False, 2), (0, "3932", True, 3)], codes)
+    row = one_carrier([("2015-11-01", 1, False)], [(0, "3931", False, 2), (0, "3932", True, 5)], codes)
     assert list(items_of(codes)["item"]) == ["Lights"]
     assert (row["item_citations"], row["item_oos"]) == ([1], [1])
-    assert row["vehicle_maintenance_points"] == (2 + 3 + 2) * 3
+    assert row["vehicle_maintenance_points"] == (2 + 5) * 3
 
 
 @pytest.mark.parametrize(("period", "youngest"), [(CURRENT, 0), (EARLIER, 365)])
@@ -137,17 +136,3 @@ def test_only_moving_violations_of_state_law_are_unsafe_driving():
         ["3922SLLS2", "3922S", "3922R", "3922RG", "3922SLLSR", "3922SLLEWA1", "3922LCDLR", "3922"]
     )
     assert set(codes.dropna(subset="basic")["violation_code"]) == {"3922SLLS2", "3922S", "3922R"}
-
-
-@pytest.mark.parametrize(
-    ("youngest", "oldest", "has_crashes", "next_year_share"),
-    [(0, 999, True, 1), (60, 999, True, 0.83), (0, 180, False, 0), (200, 999, False, 0.45), (1, 0, False, 0)],
-)
-def test_windows_say_how_far_the_crash_file_reaches(youngest, oldest, has_crashes, next_year_share):
-    study = simulate(300, 4_000)
-    every_day = study.block.crashes.sample(731, replace=True, random_state=0).assign(age=range(731))
-    block = replace(study.block, crashes=every_day.query(f"{youngest} <= age <= {oldest}").reset_index())
-    windows = count(study.world, block).profiles.windows.set_index("period")
-    assert windows["has_crashes"][CURRENT] == has_crashes
-    assert windows["next_year_share"][EARLIER] == pytest.approx(next_year_share, abs=0.02)
-    assert list(windows["has_next_year_crashes"]) == [False, next_year_share > 0.75]

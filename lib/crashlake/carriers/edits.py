@@ -20,6 +20,8 @@ REPORTED = "reported"
 _FLEET_EDGES = (2, 6, 26, 101)
 # Small fleets often report one driver or none, which says nothing against their units.
 _ALWAYS_BELIEVED_UNITS = 100
+# A mileage further than this factor from like carriers' may be true, but is not relied on.
+_TRUSTED_FACTOR = 3
 
 
 def edit_census(census: pd.DataFrame, year: int | None, limits: EditSettings) -> pd.DataFrame:
@@ -33,10 +35,17 @@ def edit_census(census: pd.DataFrame, year: int | None, limits: EditSettings) ->
         share = share.fillna(census["combination_share"])
     is_combination = share >= sms_rules().combination_share
 
-    reported, rule = _mileage(census, units, year, limits)
+    most_units = units.where(units_rule == REPORTED, np.fmax(units, _largest_believable(census, limits)))
+    reported, rule = _mileage(census, units, most_units, year, limits)
     per_unit = (reported / units).where((rule == REPORTED) & (units_rule == REPORTED))
-    traits = [census["is_passenger"], is_combination, np.digitize(units, _FLEET_EDGES)]
-    typical = units * _like_carriers(per_unit, traits, limits.min_donors)
+    flags = census[["is_passenger", "is_hazmat"]].astype("boolean").fillna(False).astype(bool)
+    traits = [flags["is_passenger"], is_combination, np.digitize(units, _FLEET_EDGES)]
+    usual = _like_carriers(per_unit, traits, limits.min_donors)
+    # An imputed fleet is only a guess, so it gives way to a mileage that it could not have driven.
+    most_each = np.minimum(_TRUSTED_FACTOR * usual, limits.max_miles_per_unit)
+    is_outgrown = (rule == REPORTED) & (reported > units * most_each)
+    units = units.mask(is_outgrown, np.minimum(np.ceil(reported / usual), most_units))
+    typical = units * usual
     return pd.DataFrame(
         {
             "reported_power_units": census["power_units"],
@@ -49,10 +58,18 @@ def edit_census(census: pd.DataFrame, year: int | None, limits: EditSettings) ->
             "segment": pd.Categorical.from_codes(
                 is_combination.astype(int), pd.Index(["straight", "combination"])
             ),
-            "is_passenger": census["is_passenger"],
-            "is_hazmat": census["is_hazmat"],
+            "is_passenger": flags["is_passenger"],
+            "is_hazmat": flags["is_hazmat"],
         }
     )
+
+
+def trusted_mileage(exposure: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Miles a year as the models take them, and whether each is the carrier's own figure."""
+    own, typical = exposure["mileage_mi"], exposure["typical_mileage_mi"]
+    is_near = (own / typical).between(1 / _TRUSTED_FACTOR, _TRUSTED_FACTOR)
+    is_trusted = (exposure["mileage_rule"] == REPORTED) & is_near
+    return own.where(is_trusted, typical).to_numpy(float), is_trusted.to_numpy()
 
 
 def _power_units(census: pd.DataFrame, limits: EditSettings) -> tuple[pd.Series, pd.Series]:
@@ -73,11 +90,17 @@ def _power_units(census: pd.DataFrame, limits: EditSettings) -> tuple[pd.Series,
     return believed.fillna(np.maximum(like.round(), least)), rule
 
 
+def _largest_believable(census: pd.DataFrame, limits: EditSettings) -> pd.Series:
+    """The most power units that a carrier which reports none could have, given its other signs of size."""
+    signs = np.fmax(census["drivers"], census["inspections"]) * limits.max_units_per_driver
+    return pd.Series(signs).clip(_ALWAYS_BELIEVED_UNITS, limits.max_power_units)
+
+
 def _mileage(
-    census: pd.DataFrame, units: pd.Series, year: int | None, limits: EditSettings
+    census: pd.DataFrame, units: pd.Series, most_units: pd.Series, year: int | None, limits: EditSettings
 ) -> tuple[pd.Series, pd.Series]:
     """The latest mileage if it is plausible, else the registration form's, and its rule."""
-    least, most = units * limits.min_miles_per_unit, units * limits.max_miles_per_unit
+    least, most = units * limits.min_miles_per_unit, most_units * limits.max_miles_per_unit
     recent, on_form = census["recent_mileage_mi"], census["mileage_mi"]
     use_recent = recent.between(least, most) | ((recent > 0) & ~(on_form > 0))
     reported = recent.where(use_recent, on_form)

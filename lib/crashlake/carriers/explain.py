@@ -1,6 +1,6 @@
 """Say what moved one carrier's score, by scoring it again without each piece of evidence."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from crashlake.carriers.design import Window
 from crashlake.carriers.irt.counts import Counts
 from crashlake.carriers.irt.estimator import CarrierIRT
 from crashlake.carriers.irt.marginal import Scores
@@ -16,16 +17,13 @@ from crashlake.carriers.matrix import tally_events
 from crashlake.carriers.settings import CRASH_INDICATOR, OVERALL, VIOLATION_BASICS
 from crashlake.carriers.tables import CURRENT
 from crashlake.carriers.tally import BASIC_STEP, STATE_STEP
-from crashlake.carriers.window import Window
 
 Row = dict[str, Any]
 """A row of `carrier_counts`."""
-Recount = Callable[[Collection[str]], Row]
-"""Gives the carrier's row as it would be without some violations: each `CODE` for all of its
-citations, or `CODE@YYYY-MM-DD` for those of one day."""
 
 _ITEM_LISTS = ("item_ids", "item_citations", "item_oos")
-_LISTS = (*_ITEM_LISTS, "stop_kinds", "stop_counts")
+_STOP_LISTS = ("stop_kinds", "stop_counts")
+_LISTS = (*_ITEM_LISTS, *_STOP_LISTS)
 _SCHEMA = pa.schema(
     [
         ("dot_number", pa.string()),
@@ -36,34 +34,64 @@ _SCHEMA = pa.schema(
 _MOST_ITEMS = 40
 
 
-def citation_names(events: pa.Table, codes: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Each row of `matrix.events` as `CODE` and as `CODE@YYYY-MM-DD`; null for an inspection."""
-    rows = events.select(["inspection", "code", "inspection_date"]).to_pandas()
-    names = rows["code"].map(codes["violation_code"].reset_index(drop=True)).astype("string")
-    return names, names + "@" + rows.groupby("inspection")["inspection_date"].transform("first").astype(
-        "string"
-    )
+class Inspections:
+    """A carrier's rows of `matrix.events`, which say what fell at one stop."""
+
+    def __init__(self, events: pa.Table, codes: pd.DataFrame, last_day: date):
+        self._events, self._codes, self._last_day = events.combine_chunks(), codes, last_day
+        rows = events.select(["inspection", "code", "inspection_date"]).to_pandas(date_as_object=False)
+        self._stop = pd.factorize(rows["inspection"])[0]
+        days = rows["inspection_date"].groupby(self._stop).transform("first")
+        self._cited = pd.DataFrame({"code": rows["code"], "day": days})[rows["code"] >= 0].dropna()
+        self.row = self._tally(events)
+
+    @property
+    def violations(self) -> set[str]:
+        """Each `CODE` for all of its citations, and each `CODE@YYYY-MM-DD` for those of one day."""
+        distinct = self._cited.drop_duplicates()
+        names = self._codes["violation_code"].iloc[distinct["code"]]
+        return {*names, *map("{}@{:%Y-%m-%d}".format, names, distinct["day"])}
+
+    def without(self, violations: Collection[str]) -> Row:
+        """Counts add up over stops, so only those that lose a citation are counted again."""
+        is_dropped, is_touched = np.zeros((2, len(self._stop)), bool)
+        for name, _, day in (violation.partition("@") for violation in violations):
+            code = pd.Index(self._codes["violation_code"]).get_loc(name)
+            cited = self._cited[self._cited["code"] == code]
+            is_dropped[cited.index[cited["day"] == day] if day else cited.index] = True
+        is_touched[self._stop[is_dropped]] = True
+        rows = is_touched[self._stop]
+        before, after = (self._tally(self._events.filter(kept)) for kept in (rows, rows & ~is_dropped))
+        changed = dict(self.row)
+        for ids, *counts in (_ITEM_LISTS, _STOP_LISTS):
+            whole, old, new = (
+                pd.DataFrame(row, columns=[ids, *counts], dtype=int) for row in (self.row, before, after)
+            )
+            sums = (
+                pd.concat([whole.set_index(ids), -old.set_index(ids), new.set_index(ids)]).groupby(ids).sum()
+            )
+            changed |= sums[sums[counts[0]] > 0].reset_index().to_dict("list")
+        return changed
+
+    def _tally(self, events: pa.Table) -> Row:
+        """Empty if no inspection falls in the window."""
+        return next(iter(tally_events(events, self._codes, {CURRENT: self._last_day}).to_pylist()), {})
 
 
-def recount_events(events: pa.Table, codes: pd.DataFrame, last_day: date) -> Recount:
-    """Count again from the carrier's own inspections, which say what fell at one stop."""
-    names, dated = citation_names(events, codes)
+class Totals:
+    """A carrier's totals in the SMS output."""
 
-    def recount(dropped: Collection[str]) -> Row:
-        kept = events.filter(~(names.isin(dropped) | dated.isin(dropped)).to_numpy())
-        return dict(tally_events(kept, codes, {CURRENT: last_day}).to_pylist()[0])
+    def __init__(self, row: Row, codes: pd.DataFrame):
+        self.row = row
+        self._names = codes.set_index("item_id")["violation_code"][row["item_ids"]]
 
-    return recount
+    @property
+    def violations(self) -> set[str]:
+        return set(self._names)
 
-
-def recount_totals(row: Row, codes: pd.DataFrame) -> Recount:
-    """Count again from the SMS output's totals."""
-
-    def recount(dropped: Collection[str]) -> Row:
-        is_kept = ~np.isin(row["item_ids"], codes["item_id"][codes["violation_code"].isin(dropped)])
-        return row | {name: np.array(row[name], int)[is_kept] for name in _ITEM_LISTS}
-
-    return recount
+    def without(self, violations: Collection[str]) -> Row:
+        is_kept = ~self._names.isin(violations).to_numpy()
+        return self.row | {name: np.array(self.row[name], int)[is_kept] for name in _ITEM_LISTS}
 
 
 @dataclass(frozen=True)
@@ -74,18 +102,16 @@ class Explainer:
     exposure: pd.DataFrame
     """The carrier's row of `carrier_exposure`."""
     window: Any
-    recount: Recount
-    disputable: Collection[str]
-    """The violations that `recount` can leave out."""
+    record: Inspections | Totals
 
     def evidence(self) -> pd.DataFrame:
         """Each BASIC's clean inspections and each cited item, with what it adds to the scores."""
-        row = self.recount(())
+        row = self.record.row
         cited = self.items.take(row["item_ids"]).assign(count=row["item_citations"], oos=row["item_oos"])
         pieces = []
         for item_id, item in cited.nlargest(_MOST_ITEMS, "count").iterrows():
             codes = self.codes["violation_code"][self.codes["item_id"] == item_id]
-            pieces.append((item.to_dict(), self.recount(set(codes))))
+            pieces.append((item.to_dict(), self.record.without(set(codes))))
         for basic in self.model.structure_.basics:
             clean, without = self._without_clean(row, basic, cited)
             if clean:
@@ -100,13 +126,13 @@ class Explainer:
 
     def change_without(self, codes: Collection[str]) -> Mapping[Any, float]:
         """How each score would move had `codes` never been cited."""
-        return self._changes(self.recount(()), [self.recount(codes)]).iloc[0].to_dict()
+        return self._changes(self.record.row, [self.record.without(codes)]).iloc[0].to_dict()
 
     def crash_effect(self) -> float | None:
         """What the carrier's crash record adds to its overall score."""
         if CRASH_INDICATOR not in self.model.structure_.factors:
             return None
-        counts = self._window([self.recount(())]).counts
+        counts = self._window([self.record.row]).counts
         with_crashes, without = (
             self._predict(c).of(OVERALL)[0][0] for c in (counts, replace(counts, crashes=None))
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from crashlake.carriers.edits import edit_census
 from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import CRASH_INDICATOR, MatrixSettings
 from crashlake.carriers.sms import crash_sums, sms_measures
-from crashlake.carriers.tables import CURRENT, EARLIER
+from crashlake.carriers.tables import CARRIER_HISTORY, CURRENT, EARLIER
 
 _DAYS_A_YEAR = 365.25
 # Crash files lag, and a small one may have no crash for weeks.
@@ -20,104 +21,87 @@ _CRASH_GAP = timedelta(days=90)
 
 @dataclass(frozen=True)
 class Profiles:
-    windows: pd.DataFrame
+    """`carrier_exposure`, `sms_measures` and `carrier_history`."""
+
     exposure: pd.DataFrame
     measures: pd.DataFrame
+    history: pd.DataFrame
+
+
+def describe_windows(spans: Mapping[str, tuple[date, date]], crash_dates: pd.Series) -> pd.DataFrame:
+    """`carrier_windows` by period. The earlier one stays only if crashes cover most of the year after it.
+
+    `spans` is empty for the SMS output.
+    """
+    if not spans:
+        undated = {"first_date": None, "last_date": None, "years": sms_rules().window_months / 12}
+        return pd.DataFrame(undated, [CURRENT]).assign(has_crashes=False, next_year_share=0.0)
+    windows = pd.DataFrame(list(spans.values()), list(spans), ["first_date", "last_date"])
+    first, last = (pd.to_datetime(windows[name]) for name in windows)
+    # Quantiles, so that a stray date does not stand for a year of records.
+    earliest, latest = pd.to_datetime(crash_dates.quantile([0.001, 0.999]))
+    covered = (last[CURRENT] - last).clip(upper=latest - last).dt.days.where(earliest - _CRASH_GAP <= last, 0)
+    windows = windows.assign(
+        years=((last - first).dt.days + 1) / _DAYS_A_YEAR,
+        has_crashes=(earliest - _CRASH_GAP <= first) & (last <= latest + _CRASH_GAP),
+        next_year_share=(covered / _DAYS_A_YEAR).clip(0, 1),
+    )
+    return windows[(windows.index == CURRENT) | (covered >= _DAYS_A_YEAR - _CRASH_GAP.days)]
 
 
 def profile_carriers(
     census: pd.DataFrame,
     sums: pd.DataFrame,
     crashes: pd.DataFrame,
-    spans: Mapping[str, tuple[date, date]],
+    windows: pd.DataFrame,
     settings: MatrixSettings,
 ) -> Profiles:
-    """`carrier_windows`, `carrier_exposure` and `sms_measures`.
+    """`sums` has a row for each inspected carrier in each of `windows`."""
+    positions, dot_numbers = pd.factorize(pd.concat([f["dot_number"] for f in (census, sums, crashes)]))
+    in_census, in_sums, in_crashes = np.split(positions, np.cumsum([len(census), len(sums)]))
+    census = census.drop(columns="dot_number").set_axis(in_census).reindex(pd.RangeIndex(len(dot_numbers)))
+    census = census.assign(dot_number=dot_numbers)
+    sums, crashes = sums.drop(columns="dot_number").set_axis(in_sums), crashes.assign(carrier=in_crashes)
 
-    `sums` has a row for each inspected carrier and period. `spans` is empty for the SMS output.
-    """
-    frames = (census, sums, crashes)
-    positions, dot_numbers = pd.factorize(pd.concat([frame["dot_number"] for frame in frames]))
-    places = np.split(positions, np.cumsum([len(census), len(sums)]))
-    census, sums = (
-        frame.drop(columns="dot_number").set_axis(at) for frame, at in zip(frames[:2], places, strict=False)
-    )
-    crashes = crashes.assign(carrier=places[2], crash_date=pd.to_datetime(crashes["crash_date"]))
-    by_period = {str(period): rows.drop(columns="period") for period, rows in sums.groupby("period")}
-    exposure = _exposure(census, by_period, len(dot_numbers), spans, settings)
+    def profile(period: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        own = sums[sums["period"] == period].drop(columns="period")
+        return _profile(census, own, crashes, windows.loc[period], settings)
 
-    windows = _windows(spans, crashes["crash_date"].dropna())
-    for period in windows.index[windows["has_crashes"]]:
-        crashed = crash_sums(crashes, spans[period][1])
-        by_period[period] = by_period[period].join(crashed, how="outer").fillna(0)
-    measures = {p: sms_measures(rows, exposure, settings.thresholds) for p, rows in by_period.items()}
-    exposure = exposure.assign(**_crash_counts(crashes, by_period, windows, exposure.index))
-    if EARLIER in measures:
-        alerted = measures[EARLIER].index[measures[EARLIER]["is_alert"]]
-        then = by_period[EARLIER].index[by_period[EARLIER]["inspections"] > 0]
-        exposure["has_earlier_alert"] = pd.Series(then.isin(alerted), then, "boolean")
-    current = measures[CURRENT]
-    return Profiles(
-        windows.reset_index(),
-        exposure.assign(dot_number=dot_numbers),
-        current.assign(dot_number=dot_numbers[current.index]),
-    )
+    exposure, measures = profile(CURRENT)
+    history = _history(*profile(EARLIER), crashes, windows) if EARLIER in windows.index else pd.DataFrame()
+    return Profiles(exposure, measures.assign(dot_number=dot_numbers[measures.index]), history)
 
 
-def _exposure(
-    census: pd.DataFrame,
-    by_period: Mapping[str, pd.DataFrame],
-    carriers: int,
-    spans: Mapping[str, tuple[date, date]],
-    settings: MatrixSettings,
+def _profile(
+    census: pd.DataFrame, sums: pd.DataFrame, crashes: pd.DataFrame, window: Any, settings: MatrixSettings
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The exposure and the SMS measures of one window, from no inspection or crash outside it."""
+    activity = sums.filter(regex=r"^(level_\d_)?inspections$").reindex(census.index, fill_value=0)
+    known = {"inspections": activity["inspections"]}
+    if "combination_inspections" in sums:
+        known["combination_share"] = sums["combination_inspections"] / sums["inspections"]
+    edited = edit_census(census.assign(**known), window.last_date and window.last_date.year, settings.edits)
+    exposure = pd.concat([census["dot_number"], activity, edited], axis=1)
+    exposure["has_data"] = activity["inspections"] > 0
+    if window.has_crashes:
+        sums = sums.join(crash_sums(crashes, window.last_date), how="outer").fillna(0)
+        exposure["crashes"] = _of_everyone(sums[f"{CRASH_INDICATOR}_events"], exposure)
+    elif len(crashes) and not window.last_date:
+        exposure["crashes"] = _of_everyone(crashes["carrier"].value_counts(), exposure)
+    return exposure, sms_measures(sums, exposure, settings.thresholds)
+
+
+def _history(
+    exposure: pd.DataFrame, measures: pd.DataFrame, crashes: pd.DataFrame, windows: pd.DataFrame
 ) -> pd.DataFrame:
-    everyone, current = pd.RangeIndex(carriers), by_period[CURRENT]
-    busiest = pd.concat([rows["inspections"] for rows in by_period.values()], axis=1).max(axis=1)
-    activity = current.filter(regex=r"^(level_\d_)?inspections$").reindex(everyone, fill_value=0)
-    flags = {name: census[name].astype("boolean").reindex(everyone) for name in ("is_passenger", "is_hazmat")}
-    census = census.reindex(everyone).assign(
-        inspections=busiest.reindex(everyone, fill_value=0),
-        **{name: flag.fillna(False).astype(bool) for name, flag in flags.items()},
+    after, last = pd.to_datetime(windows["last_date"][[EARLIER, CURRENT]])
+    later = crashes["carrier"][crashes["crash_date"].between(after, last, inclusive="right")]
+    history = exposure.assign(
+        has_alert=exposure.index.isin(measures.index[measures["is_alert"]]),
+        next_year_crashes=_of_everyone(later.value_counts(), exposure),
     )
-    if "combination_inspections" in current:
-        census["combination_share"] = current["combination_inspections"] / current["inspections"]
-    edited = edit_census(census, spans[CURRENT][1].year if spans else None, settings.edits)
-    return pd.concat([activity, edited], axis=1).assign(has_data=activity["inspections"] > 0)
+    return history[history["has_data"]].filter([column.name for column in CARRIER_HISTORY.columns])
 
 
-def _windows(spans: Mapping[str, tuple[date, date]], crash_dates: pd.Series) -> pd.DataFrame:
-    """Each window's dates, and whether the crash file reaches over it and the year after it."""
-    if not spans:
-        undated = {"first_date": None, "last_date": None, "years": sms_rules().window_months / 12}
-        windows = pd.DataFrame(undated, [CURRENT]).assign(has_crashes=False, next_year_share=0.0)
-    else:
-        windows = pd.DataFrame(list(spans.values()), list(spans), ["first_date", "last_date"])
-        first, last = (pd.to_datetime(windows[name]) for name in windows)
-        # Quantiles, so that a stray date does not stand for a year of records.
-        earliest, latest = pd.to_datetime(crash_dates.quantile([0.001, 0.999]))
-        covered = (
-            (last[CURRENT] - last).clip(upper=latest - last).dt.days.where(earliest - _CRASH_GAP <= last, 0)
-        )
-        windows = windows.assign(
-            years=((last - first).dt.days + 1) / _DAYS_A_YEAR,
-            has_crashes=(earliest - _CRASH_GAP <= first) & (last <= latest + _CRASH_GAP),
-            next_year_share=(covered / _DAYS_A_YEAR).clip(0, 1),
-        )
-    is_enough = windows["next_year_share"] >= 1 - _CRASH_GAP.days / _DAYS_A_YEAR
-    return windows.assign(has_next_year_crashes=is_enough).rename_axis("period")
-
-
-def _crash_counts(
-    crashes: pd.DataFrame, by_period: Mapping[str, pd.DataFrame], windows: pd.DataFrame, everyone: pd.Index
-) -> dict[str, pd.Series]:
-    counts = {}
-    if windows["last_date"].isna().all() and len(crashes):
-        counts["crashes"] = crashes["carrier"].value_counts()
-    for period, name in ((CURRENT, "crashes"), (EARLIER, "earlier_crashes")):
-        if windows["has_crashes"].get(period):
-            counts[name] = by_period[period][f"{CRASH_INDICATOR}_events"]
-    if windows["has_next_year_crashes"].any():
-        after, last = pd.to_datetime(windows["last_date"][[EARLIER, CURRENT]])
-        is_inside = crashes["crash_date"].between(after, last, inclusive="right")
-        counts["last_year_crashes"] = crashes["carrier"][is_inside].value_counts()
-    return {name: count.reindex(everyone, fill_value=0).astype("int32") for name, count in counts.items()}
+def _of_everyone(counts: pd.Series, exposure: pd.DataFrame) -> pd.Series:
+    return counts.reindex(exposure.index, fill_value=0).astype("int32")

@@ -111,23 +111,30 @@ def events(
         "dot_number",
         F.xxhash64("dot_number", "inspection_id").alias("inspection"),
         F.lit(_NO_CODE).alias("code"),
-        F.coalesce("level", F.lit(0)).alias("level_or_severity"),
+        F.coalesce("level", F.lit(0)).alias("level_or_points"),
         _stop_flags(inspections).alias("flags"),
         "inspection_date",
         "place",
     )
+    oos_weights = {name: basic.oos_weight for name, basic in sms_rules().basics.items()}
     numbered = pa.table(
         {
             "violation_code": pa.array(codes["violation_code"], pa.string()),
             "code": np.arange(len(codes), dtype=np.int32),
             "usual_weight": codes["severity_weight"].to_numpy(np.int32),
+            "usual_oos_weight": codes["basic"].map(oos_weights).fillna(0).to_numpy(np.int32),
         }
+    )
+    # Only the files that have this column know of orders that were set aside.
+    own_oos_weight = F.col("oos_weight") if "oos_weight" in violations.columns else F.lit(None)
+    oos_weight = F.coalesce(
+        own_oos_weight, F.when(F.col("is_out_of_service"), F.col("usual_oos_weight")), F.lit(0)
     )
     citations = violations.join(F.broadcast(to_spark(spark, numbered)), "violation_code").select(
         "dot_number",
         F.xxhash64("dot_number", "inspection_id").alias("inspection"),
         "code",
-        F.coalesce("severity_weight", "usual_weight").alias("level_or_severity"),
+        (F.coalesce("severity_weight", "usual_weight") + oos_weight).alias("level_or_points"),
         _bit(F.col("is_out_of_service"), 1).alias("flags"),
     )
     stacked = stops.unionByName(citations, allowMissingColumns=True)
@@ -151,20 +158,23 @@ def _bit(condition: Column, value: int) -> Column:
 
 def with_owners(violations: DataFrame, inspections: DataFrame) -> DataFrame:
     """Violations with the DOT number of their inspection, which MCMIS files leave out."""
-    owners = inspections.select("inspection_id", "dot_number")
-    return violations.drop("dot_number").join(owners, "inspection_id")
+    owners = inspections.select("inspection_id", F.col("dot_number").alias("owner"))
+    return violations.join(owners, "inspection_id").withColumn(
+        "dot_number", F.coalesce("dot_number", "owner")
+    )
 
 
-def count_by_carrier(stacked: DataFrame, codes: pd.DataFrame, coverage: Coverage) -> DataFrame:
+def count_by_carrier(
+    stacked: DataFrame, codes: pd.DataFrame, last_days: Mapping[str, date], inspections: int
+) -> DataFrame:
     """`carrier_counts` from `events`, with the `SUM_COLUMNS` that SMS and the exposure need."""
-    last_days = {period: last for period, (_, last) in coverage.spans.items()}
     slim = codes[["basic", "item_id"]]
 
     def count(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if rows := list(batches):
             yield from tally_events(pa.Table.from_batches(rows), slim, last_days).to_batches()
 
-    tasks = -(-coverage.inspections // _INSPECTIONS_PER_TASK)
+    tasks = -(-inspections // _INSPECTIONS_PER_TASK)
     return stacked.repartition(tasks, "dot_number").mapInArrow(count, SCHEMA)
 
 
@@ -172,16 +182,16 @@ def tally_events(rows: pa.Table, codes: pd.DataFrame, last_days: Mapping[str, da
     """Count rows of `events` that hold all of some carriers, for each period."""
     is_stop = pc.equal(rows["code"], _NO_CODE)
     stops = rows.filter(is_stop)
-    cited = rows.select(["inspection", "code", "flags", "level_or_severity"]).filter(pc.invert(is_stop))
+    cited = rows.select(["inspection", "code", "flags", "level_or_points"]).filter(pc.invert(is_stop))
     stop = pc.index_in(cited["inspection"], stops["inspection"].combine_chunks())
     cited = cited.append_column("stop", stop).filter(pc.is_valid(stop))
     carriers = stops["dot_number"].combine_chunks().dictionary_encode()
-    day, level, place, flags = _arrays(stops, "inspection_date", "level_or_severity", "place", "flags")
+    day, level, place, flags = _arrays(stops, "inspection_date", "level_or_points", "place", "flags")
     traits = [flags & bit > 0 for bit in (_HAZMAT, _COMBINATION, _POST_CRASH)]
     tally = Tally(
         carriers.dictionary,
         Stops(carriers.indices.to_numpy(), day, level, place, *traits),
-        Citations(*_arrays(cited, "stop", "code", "flags", "level_or_severity")),
+        Citations(*_arrays(cited, "stop", "code", "flags", "level_or_points")),
         codes,
     )
     windows = []

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
-from scipy.stats import rankdata
 
 _REACH = 8
 _MEAN_STEP, _LOG_SD_STEP = 0.01, 0.05
@@ -43,7 +42,7 @@ def relative_ranking(mean: np.ndarray, sd: np.ndarray, share: float, interval: f
             "theta_low": mean - reach * sd,
             "theta_high": mean + reach * sd,
             "prob_worst": ndtr(standing),
-            "rank": rankdata(-order, "min").astype(np.int32),
+            "rank": pd.Series(order).rank(method="min", ascending=False).astype(np.int32),
             "rank_low": rank_low,
             "rank_high": rank_high,
         }

@@ -6,11 +6,11 @@ Each method gives every carrier the cut-off that its score must exceed to be amo
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
-from scipy.stats import norm
 
 from crashlake.carriers.ranking import cells, cutoff, worst
 
@@ -58,7 +58,7 @@ class Peers:
 
         flags = {name: self._flags(cutoffs) for name, cutoffs in methods.items()}
         moved = self._flags(self._fixed(np.array(edges) * _CUTPOINT_SHIFT))
-        quantile_sd = np.sqrt(self.share * (1 - self.share)) / norm.pdf(ndtri(self.share))
+        quantile_sd = np.sqrt(self.share * (1 - self.share)) / NormalDist().pdf(ndtri(self.share))
         comparison = [
             {
                 "method": name,

@@ -11,6 +11,7 @@ _ITEM = Column("item", "string", "A violation code or group; a whole BASIC from 
 _GROUP = Column("violation_group", "string", "The group that the item borrows from.")
 _DESCRIPTION = Column("description", "string", "What the item is.")
 _DIMENSION = Column("dimension", "string", "overall, or a BASIC.")
+_INSPECTIONS = Column("inspections", "int", "Inspections in the window.")
 _CITATIONS = Column("citations", "bigint", "Inspections at which the item was cited.")
 _CARRIERS = Column("carriers", "bigint", "Number of carriers.")
 _CRASHES = Column("crashes", "bigint", "Their reportable crashes, less those not preventable.")
@@ -18,7 +19,7 @@ _CRASH_RATE = Column("crashes_per_million_mi", "double", "Crashes in a million m
 
 CARRIER_WINDOWS = Table(
     "carrier_windows",
-    "One window of inspections.",
+    "One window of inspections. There is an earlier one only if the files allow a back-test.",
     key=("period",),
     columns=(
         _PERIOD,
@@ -27,8 +28,7 @@ CARRIER_WINDOWS = Table(
         Column("years", "double", "The time that it covers."),
         Column("states", "array<string>", "The states that `carrier_counts` numbers, from 0."),
         Column("has_crashes", "boolean", "The crash records cover the window."),
-        Column("has_next_year_crashes", "boolean", "They cover most of the year after it."),
-        Column("next_year_share", "double", "The share of that year that they cover."),
+        Column("next_year_share", "double", "The share of the year after it that they cover."),
     ),
 )
 
@@ -55,7 +55,7 @@ CARRIER_COUNTS = Table(
     columns=(
         _DOT_NUMBER,
         _PERIOD,
-        Column("inspections", "int", "Inspections in the window."),
+        _INSPECTIONS,
         Column("item_ids", "array<int>", "The items that were cited."),
         Column("item_citations", "array<int>", "For each, the inspections that cited it."),
         Column("item_oos", "array<int>", "For each, those at which it was out of service."),
@@ -80,6 +80,19 @@ CARRIER_VIOLATIONS = Table(
 LEVELS = (1, 2, 3, 4, 5, 6)
 _RULE = "reported, or the edit that it failed"
 
+_EDITED = (
+    Column("reported_power_units", "bigint", "Power units in the census."),
+    Column("power_units", "double", "The value used; null if no carrier reports any."),
+    Column("power_units_rule", "string", f"{_RULE}: missing, too_many or too_few."),
+    Column("reported_mileage_mi", "double", "Miles a year in the census."),
+    Column("mileage_mi", "double", "The value used; null if no carrier reports any."),
+    Column("mileage_rule", "string", f"{_RULE}: missing, stale, too_low or too_high."),
+    Column("typical_mileage_mi", "double", "Like carriers' miles; the IRT takes it if 3x from the above."),
+    Column("segment", "string", "combination or straight."),
+    Column("is_passenger", "boolean", "Carries passengers."),
+    Column("is_hazmat", "boolean", "Carries placardable hazardous materials."),
+)
+
 CARRIER_EXPOSURE = Table(
     "carrier_exposure",
     "One carrier, inspected or not: its activity, and its size as reported and as used.",
@@ -87,26 +100,24 @@ CARRIER_EXPOSURE = Table(
     columns=(
         _DOT_NUMBER,
         Column("has_data", "boolean", "It was inspected in the window, and so gets a score."),
-        Column("inspections", "int", "Inspections in the window."),
+        _INSPECTIONS,
         *(Column(f"level_{n}_inspections", "int", f"Those of level {n}.") for n in LEVELS),
-        Column("reported_power_units", "bigint", "Power units in the census."),
-        Column("power_units", "double", "The value used; null if no carrier reports any."),
-        Column("power_units_rule", "string", f"{_RULE}: missing, too_many or too_few."),
-        Column("reported_mileage_mi", "double", "Miles a year in the census."),
-        Column("mileage_mi", "double", "The value used; null if no carrier reports any."),
-        Column("mileage_rule", "string", f"{_RULE}: missing, stale, too_low or too_high."),
-        Column(
-            "typical_mileage_mi", "double", "Like carriers' miles; the IRT takes it if 3x from the above."
-        ),
-        Column("segment", "string", "combination or straight."),
-        Column("is_passenger", "boolean", "Carries passengers."),
-        Column("is_hazmat", "boolean", "Carries placardable hazardous materials."),
+        *_EDITED,
         Column("crashes", "int", "Crashes in the window; all on file if its dates are unknown."),
-        Column("earlier_crashes", "int", "Crashes in the earlier window."),
-        Column("last_year_crashes", "int", "Crashes in the year after the earlier window."),
-        Column(
-            "has_earlier_alert", "boolean", "SMS had an alert in the earlier window; null if uninspected."
-        ),
+    ),
+)
+
+CARRIER_HISTORY = Table(
+    "carrier_history",
+    "One carrier inspected in the earlier window, as that window alone shows it, and its crashes a year on.",
+    key=("dot_number",),
+    columns=(
+        _DOT_NUMBER,
+        _INSPECTIONS,
+        *_EDITED,
+        Column("crashes", "int", "Crashes in the window; null unless the records cover it."),
+        Column("has_alert", "boolean", "SMS had a BASIC in alert at the window's end."),
+        Column("next_year_crashes", "int", "Crashes in the year after the window."),
     ),
 )
 
@@ -246,5 +257,7 @@ CRASH_ASSOCIATIONS = Table(
         _CARRIERS,
         _CRASHES,
         Column("rate_ratio", "double", "Crashes per inspection: worst fifth over the rest."),
+        Column("rate_ratio_low", "double", "Lower end of its 95% interval."),
+        Column("rate_ratio_high", "double", "Its upper end."),
     ),
 )

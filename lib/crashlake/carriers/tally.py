@@ -42,7 +42,8 @@ class Citations:
     code: np.ndarray
     """Position among the codes."""
     is_out_of_service: np.ndarray
-    severity_weight: np.ndarray
+    points: np.ndarray
+    """The severity weight, plus that of an out-of-service order which still stands."""
 
 
 class Tally:
@@ -60,16 +61,12 @@ class Tally:
         basic = code_basic[cited.code]
         counts = np.flatnonzero((basic >= 0) & np.array(self._relevant)[basic, cited.stop])
         # A code counts once at a stop, and as out of service if any of its rows is.
-        stop, code, is_oos, severity = _once(
-            cited.stop[counts],
-            cited.code[counts],
-            cited.is_out_of_service[counts],
-            cited.severity_weight[counts],
+        stop, code, is_oos, points = _once(
+            cited.stop[counts], cited.code[counts], cited.is_out_of_service[counts], cited.points[counts]
         )
         shape = (len(VIOLATION_BASICS), len(stops.day))
         cell = code_basic[code] * shape[1] + stop
-        oos_weight = np.array([sms_rules().basics[name].oos_weight for name in VIOLATION_BASICS])
-        points = np.bincount(cell, severity + is_oos * oos_weight[code_basic[code]], np.prod(shape))
+        points = np.bincount(cell, points, np.prod(shape))
         self._points = np.minimum(points, sms_rules().severity_cap).astype(np.int8).reshape(shape)
 
         self._stop, self._item, self._is_oos, cell = _once(stop, code_item[code], is_oos, cell)

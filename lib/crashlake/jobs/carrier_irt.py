@@ -2,25 +2,24 @@
 
 import json
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import functions as F
 
 from crashlake.carriers import tables
-from crashlake.carriers.backtest import ALL, backtest, crash_associations
+from crashlake.carriers.backtest import ALL, backtest, crash_associations, next_year_outcomes
 from crashlake.carriers.codes import items_of
 from crashlake.carriers.crash_risk import CrashCurve
-from crashlake.carriers.design import trusted_mileage
+from crashlake.carriers.design import Window, cited_items
 from crashlake.carriers.irt.estimator import CarrierIRT
 from crashlake.carriers.irt.marginal import Scores
 from crashlake.carriers.ranking import cutoff, relative_ranking
 from crashlake.carriers.settings import OVERALL, IrtSettings
 from crashlake.carriers.strata import Peers
 from crashlake.carriers.tables import CURRENT, EARLIER
-from crashlake.carriers.window import Window
 from crashlake.jobs.context import Job
 from crashlake.lake.frames import to_arrow, to_spark
 from crashlake.lake.table import Table
@@ -48,6 +47,7 @@ def check(job: _Job) -> None:
         tables.CARRIER_ITEMS,
         tables.CARRIER_COUNTS,
         tables.CARRIER_EXPOSURE,
+        tables.CARRIER_HISTORY,
     ):
         job.read(table)
 
@@ -55,42 +55,44 @@ def check(job: _Job) -> None:
 class _Inputs:
     def __init__(self, job: _Job):
         job.progress("reading the counts")
+        self._job = job
         self.windows = {row.period: row for row in job.read(tables.CARRIER_WINDOWS).collect()}
         self.items = items_of(to_arrow(job.read(tables.CARRIER_ITEMS)).to_pandas())
-        inspected = job.read(tables.CARRIER_EXPOSURE).where("has_data OR has_earlier_alert IS NOT NULL")
-        self._exposure, self._counts = to_arrow(inspected).to_pandas(), job.read(tables.CARRIER_COUNTS)
 
-    def window(self, period: str) -> Window:
-        rows = to_arrow(self._counts.where(F.col("period") == period)).sort_by("dot_number")
-        return Window.of(rows, self._exposure, self.items, self.windows[period])
+    @cached_property
+    def current(self) -> Window:
+        exposure = to_arrow(self._job.read(tables.CARRIER_EXPOSURE).where("has_data")).to_pandas()
+        return Window.of(self._rows(CURRENT), exposure, self.items, self.windows[CURRENT])
+
+    def earlier(self) -> Window | None:
+        """With only the items that had been cited by then; None unless it can be back-tested."""
+        if EARLIER not in self.windows:
+            return None
+        history = to_arrow(self._job.read(tables.CARRIER_HISTORY)).to_pandas()
+        if history["power_units"].isna().any():
+            return None
+        items = cited_items(rows := self._rows(EARLIER), self.items)
+        return Window.of(rows, history, items, self.windows[EARLIER]) if len(items) else None
+
+    def _rows(self, period: str) -> pa.Table:
+        counts = self._job.read(tables.CARRIER_COUNTS)
+        return to_arrow(counts.where(F.col("period") == period)).sort_by("dot_number")
 
 
 def run(job: _Job) -> None:
-    inputs = _Inputs(job)
-    model, carriers = _fit(job, inputs.window(CURRENT))
-    job.write(tables.VIOLATION_ITEMS, model.items_.assign(description=inputs.items["description"]))
-    _describe(job, model)
-    findings = _rank(job, model.scores_, carriers)
-
-    has_outcomes = EARLIER in inputs.windows and inputs.windows[EARLIER].has_next_year_crashes
-    if has_outcomes and carriers["power_units"].notna().all():
-        job.progress("testing the earlier window against the year after it")
-        findings[tables.CARRIER_BACKTEST], curve = _look_back(
-            job, model, inputs.window(EARLIER), inputs.windows[EARLIER].next_year_share
-        )
-        if curve:
-            findings |= _absolute(job, curve, model.scores_, carriers)
-    else:
-        findings |= _hindsight(job, model.scores_, carriers, inputs.windows[CURRENT])
-    for table in _OPTIONAL:
-        job.write(table, findings.get(table, pd.DataFrame()), is_unique=True)
+    _fit_and_rank(job, _Inputs(job))
 
 
 def rescore(job: _Job) -> None:
     """Score and rank the latest counts with the stored model and crash-rate curve."""
-    current = _Inputs(job).window(CURRENT)
-    scores = CarrierIRT.from_json(job.results.model(job.name, MODEL)).predict(current.counts)
+    inputs = _Inputs(job)
+    model, current = CarrierIRT.from_json(job.results.model(job.name, MODEL)), inputs.current
+    if not model.suits(current.counts):
+        job.say("The data has gained or lost a BASIC, a census or crashes, so the model was fitted again.")
+        _fit_and_rank(job, inputs)
+        return
     job.say("Scored with the stored model, without fitting it again.")
+    scores = model.predict(current.counts)
     findings = _rank(job, scores, current.carriers)
     if stored := job.previous_model(CURVE):
         findings |= _absolute(job, CrashCurve(**json.loads(stored)), scores, current.carriers)
@@ -98,11 +100,34 @@ def rescore(job: _Job) -> None:
         job.write(table, rows, is_unique=True)
 
 
-def _fit(job: _Job, window: Window) -> tuple[CarrierIRT, pd.DataFrame]:
-    job.progress(f"fitting {len(window.counts.items):,} items to {len(window.counts):,} carriers")
+def _fit_and_rank(job: _Job, inputs: _Inputs) -> None:
+    # The earlier fit starts from nothing, so it has seen none of the year that tests it.
+    earlier = inputs.earlier()
+    past = _fit(job, earlier, EARLIER) if earlier else None
     stored = job.previous_model(MODEL) if job.settings.warm_start else None
-    model = CarrierIRT(**job.settings.model.model_dump())
-    return model.fit(window.counts, CarrierIRT.from_json(stored) if stored else None), window.carriers
+    model = _fit(job, inputs.current, CURRENT, CarrierIRT.from_json(stored) if stored else past)
+    job.write(tables.VIOLATION_ITEMS, model.items_.assign(description=inputs.items["description"]))
+    _describe(job, model)
+    scores, carriers = model.scores_, inputs.current.carriers
+    findings = _rank(job, scores, carriers)
+    if earlier and past:
+        job.progress("testing the earlier window against the year after it")
+        outcomes = next_year_outcomes(past.scores_, earlier.carriers, inputs.windows[EARLIER].next_year_share)
+        findings[tables.CARRIER_BACKTEST] = _backtest(job, outcomes)
+        if outcomes["miles"].notna().all():
+            findings |= _absolute(job, _learn_curve(job, outcomes), scores, carriers)
+    else:
+        findings |= _hindsight(job, scores, carriers, inputs.windows[CURRENT])
+    for table in _OPTIONAL:
+        job.write(table, findings.get(table, pd.DataFrame()), is_unique=True)
+
+
+def _fit(job: _Job, window: Window, period: str, start: CarrierIRT | None = None) -> CarrierIRT:
+    counts = window.counts
+    job.progress(f"fitting {len(counts.items):,} items to the {period} window's {len(counts):,} carriers")
+    return CarrierIRT(**job.settings.model.model_dump()).fit(
+        counts, start, item_uncertainty=period == CURRENT
+    )
 
 
 def _rank(job: _Job, scores: Scores, carriers: pd.DataFrame) -> _Findings:
@@ -159,37 +184,28 @@ def _describe(job: _Job, model: CarrierIRT) -> None:
             job.metric(MODEL, label, name, value)
 
 
-def _look_back(
-    job: _Job, model: CarrierIRT, earlier: Window, year_share: float
-) -> tuple[pd.DataFrame, CrashCurve | None]:
-    """Back-test the earlier window's scores, and learn from them the curve for the current ones."""
-    settings, carriers = job.settings, earlier.carriers
-    mean, sd = model.predict(earlier.counts, item_uncertainty=False).of(OVERALL)
-    crashes, miles = carriers["last_year_crashes"].to_numpy(), trusted_mileage(carriers)[0] * year_share
-    outcomes = carriers[["power_units"]].assign(
-        theta_mean=mean,
-        theta_sd=sd,
-        is_alert=carriers["has_earlier_alert"].astype(bool),
-        crashes=crashes,
-        miles=miles,
-    )
-    tested = backtest(outcomes, settings.size_strata)
-    if np.isnan(miles).any():
+def _backtest(job: _Job, outcomes: pd.DataFrame) -> pd.DataFrame:
+    tested = backtest(outcomes, job.settings.size_strata)
+    if outcomes["miles"].isna().any():
         job.say("Without mileage, the absolute ranking is unavailable.")
-        return tested, None
-    if flagged := outcomes["is_alert"].sum():
+    elif flagged := outcomes["has_alert"].sum():
         rates = tested[tested["fleet_size"] == ALL].set_index("method")["crashes_per_million_mi"]
         job.say(
             f"Back-test: {flagged:,} carriers flagged a year ago went on to {rates['irt']:.2f} crashes a "
             f"million miles if chosen by IRT, and {rates['sms']:.2f} if by SMS; "
             f"all carriers had {rates['everyone']:.2f}."
         )
-    curve = CrashCurve.fit(mean, sd, crashes, miles, settings.model.seed)
+    return tested
+
+
+def _learn_curve(job: _Job, outcomes: pd.DataFrame) -> CrashCurve:
+    mean, sd, crashes, miles = outcomes[["theta_mean", "theta_sd", "crashes", "miles"]].to_numpy().T
+    curve = CrashCurve.fit(mean, sd, crashes, miles, job.settings.model.seed)
     job.save_model(CURVE, "json", json.dumps(asdict(curve)).encode())
     job.metric(CURVE, "unconstrained", "log_rate_rise", curve.rise)
     job.metric(CURVE, "unconstrained", "log_rate_rise_se", curve.rise_se)
     job.metric(CURVE, OVERALL, "cutoff_crashes_per_million_mi", _rate_cutoff(job, curve))
-    return tested, curve
+    return curve
 
 
 def _rate_cutoff(job: _Job, curve: CrashCurve) -> float:

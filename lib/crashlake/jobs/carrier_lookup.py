@@ -13,9 +13,8 @@ from rich.text import Text
 
 from crashlake.carriers import matrix, tables
 from crashlake.carriers.codes import items_of, plain_code
-from crashlake.carriers.design import trusted_mileage
-from crashlake.carriers.edits import REPORTED
-from crashlake.carriers.explain import Explainer, citation_names, recount_events, recount_totals
+from crashlake.carriers.edits import REPORTED, trusted_mileage
+from crashlake.carriers.explain import Explainer, Inspections, Totals
 from crashlake.carriers.irt.estimator import CarrierIRT
 from crashlake.carriers.rules import sms_rules
 from crashlake.carriers.settings import OVERALL
@@ -24,18 +23,19 @@ from crashlake.jobs.context import Results
 from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.frames import to_arrow
 from crashlake.lake.table import Table
+from crashlake.lake.words import counted, heading
 from crashlake.sources.tables import INSPECTIONS, VIOLATIONS
 
-_JOB = "carrier_irt"
+_MATRIX, _JOB = "carrier_matrix", "carrier_irt"
 _LISTED_EVIDENCE = 12
 
 
 def explain_carrier(
-    results: Results, dot_number: str, without: Sequence[str] = ()
+    results: Results, dot_number: str, without: Sequence[str] = (), *, name: str | None = None
 ) -> Iterator[RenderableType]:
     """The carrier's scores and SMS percentiles, what moved them, and the scores `without` some codes."""
-    settings = results.settings(_JOB)
-    carrier = _Carrier(results, dot_number.strip().lstrip("0"))
+    carrier = _Carrier(results, results.prefix_of(_JOB, name), dot_number.strip().lstrip("0"))
+    settings = results.settings(carrier.job)
     exposure = carrier.rows(tables.CARRIER_EXPOSURE)
     if exposure.empty:
         raise CrashlakeError(f"No carrier has the DOT number {dot_number} in {results.warehouse.location}.")
@@ -46,7 +46,7 @@ def explain_carrier(
         return
     carrier.require_current_scores()
     explainer = carrier.explainer(exposure)
-    disputed = [_disputed(asked, explainer.disputable) for asked in without]
+    disputed = [_disputed(asked, explainer.record.violations) for asked in without]
     scores = carrier.rows(tables.CARRIER_SCORES).set_index("dimension")
 
     yield Text(_activity(exposure, explainer.window))
@@ -59,43 +59,49 @@ def explain_carrier(
 
 
 class _Carrier:
-    def __init__(self, results: Results, dot_number: str):
-        self._results, self.dot_number = results, dot_number
+    """One carrier's rows of the tables behind the use of the job that is named `prefix`."""
+
+    def __init__(self, results: Results, prefix: str | None, dot_number: str):
+        self._results, self._prefix, self.dot_number = results, prefix, dot_number
+        self.job = f"{prefix}_{_JOB}" if prefix else _JOB
+        scoring = results.log.published[self.job]
+        # A named job reads the counts of its own name if there are any, and else the unnamed ones.
+        has_own_counts = tables.CARRIER_COUNTS.name not in scoring.input_versions
+        self._runs = (results.log.published[f"{prefix}_{_MATRIX}" if has_own_counts else _MATRIX], scoring)
 
     def rows(self, table: Table) -> pd.DataFrame:
         return to_arrow(self._own(table)).to_pandas()
 
     def require_current_scores(self) -> None:
         """Reasons worked out from newer data than the scores' would not be the scores' reasons."""
-        log = self._results.log
-        for job in ("carrier_matrix", _JOB):
-            if any(
-                log.versions.get(name, -1) != used for name, used in log.published[job].input_versions.items()
-            ):
-                raise CrashlakeError(f"The data has changed since {job} last ran. Run the study again.")
+        for run in self._runs:
+            if self._results.log.versions_of(run.input_versions) != run.input_versions:
+                raise CrashlakeError(f"The data has changed since {run.job} last ran. Run the study again.")
 
     def explainer(self, exposure: pd.DataFrame) -> Explainer:
-        results, is_current = self._results, F.col("period") == tables.CURRENT
-        window = results.read(tables.CARRIER_WINDOWS).where(is_current).collect()[0]
-        codes = to_arrow(results.read(tables.CARRIER_ITEMS)).to_pandas()
+        window = self._read(tables.CARRIER_WINDOWS).where(F.col("period") == tables.CURRENT).collect()[0]
+        codes = to_arrow(self._read(tables.CARRIER_ITEMS)).to_pandas()
+        record: Inspections | Totals
         if window.states:
             inspections = self._own(INSPECTIONS)
             may_be_own = F.coalesce(F.col("dot_number") == self.dot_number, F.lit(True))
             violations = matrix.with_owners(
-                results.read(VIOLATIONS).where(may_be_own), F.broadcast(inspections)
+                self._read(VIOLATIONS).where(may_be_own), F.broadcast(inspections)
             )
             events = to_arrow(matrix.events(inspections, violations, codes, window.states))
-            recount = recount_events(events, codes, window.last_date)
-            cited = pd.concat(citation_names(events, codes)).dropna()
+            record = Inspections(events, codes, window.last_date)
         else:
-            row = self._own(tables.CARRIER_COUNTS).collect()[0].asDict()
-            recount = recount_totals(row, codes)
-            cited = codes["violation_code"][codes["item_id"].isin(row["item_ids"])]
-        model = CarrierIRT.from_json(results.model(_JOB, MODEL))
-        return Explainer(model, codes, items_of(codes), exposure, window, recount, set(cited))
+            record = Totals(self._own(tables.CARRIER_COUNTS).collect()[0].asDict(), codes)
+        model = CarrierIRT.from_json(self._results.model(self.job, MODEL))
+        return Explainer(model, codes, items_of(codes), exposure, window, record)
+
+    def _read(self, table: Table) -> DataFrame:
+        named = table.prefixed(self._prefix).name
+        is_used = any(named in run.input_versions | run.output_versions for run in self._runs)
+        return self._results.read(named if is_used else table)
 
     def _own(self, table: Table) -> DataFrame:
-        return self._results.read(table).where(F.col("dot_number") == self.dot_number)
+        return self._read(table).where(F.col("dot_number") == self.dot_number)
 
 
 def _disputed(asked: str, disputable: Collection[str]) -> str:
@@ -109,25 +115,17 @@ def _disputed(asked: str, disputable: Collection[str]) -> str:
     raise unknown_name("violation of this carrier", asked, sorted(disputable), "--without")
 
 
-def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("sh") else "s")
-
-
-def _title(name: Any) -> str:
-    return str(name).replace("_", " ").capitalize()
-
-
 def _activity(exposure: pd.DataFrame, window: Any) -> str:
     facts = exposure.iloc[0]
     when = f" from {window.first_date} to {window.last_date}" if window.last_date else ""
-    parts = [f"{_count(facts['inspections'], 'inspection')}{when}"]
+    parts = [f"{counted(facts['inspections'], 'inspection')}{when}"]
     for name, noun, rule in (
         ("power_units", "power unit", "power_units_rule"),
         ("mileage_mi", "annual mile", "mileage_rule"),
     ):
         if pd.notna(facts[name]):
             why = f" (estimated from like carriers: the census figure is {facts[rule].replace('_', ' ')})"
-            parts.append(_count(facts[name], noun) + ("" if facts[rule] == REPORTED else why))
+            parts.append(counted(facts[name], noun) + ("" if facts[rule] == REPORTED else why))
     miles, is_trusted = trusted_mileage(exposure)
     if facts["mileage_rule"] == REPORTED and not is_trusted[0]:
         parts.append(f"the scores take like carriers' {miles[0]:,.0f} miles instead")
@@ -170,7 +168,7 @@ def _score_table(scores: pd.DataFrame, sms: pd.DataFrame, settings: dict[str, An
     for name in (name for name in (OVERALL, *sms_rules().basics) if name in both.index):
         row: Any = both.loc[name]
         table.add_row(
-            _title(name),
+            heading(name),
             _number(row["theta_mean"], "+.2f"),
             f"{row['theta_low']:+.1f} to {row['theta_high']:+.1f}" if name in scores.index else "-",
             _number(row["prob_worst"], ".0%"),
@@ -189,7 +187,7 @@ def _evidence_table(explainer: Explainer, facts: pd.Series) -> RichTable:
     )
     largest = evidence.loc[evidence["overall_effect"].abs().nlargest(_LISTED_EVIDENCE).index]
     for piece in largest.sort_values("overall_effect", ascending=False).to_dict("records"):
-        inspections = _count(piece["count"], "inspection")
+        inspections = counted(piece["count"], "inspection")
         if pd.isna(piece["item"]):
             words = f"{inspections} found nothing"
         else:
@@ -197,10 +195,13 @@ def _evidence_table(explainer: Explainer, facts: pd.Series) -> RichTable:
             orders = f", {piece['oos']:,.0f} out of service" if piece["oos"] else ""
             words = f"{piece['item']}{what} at {inspections}{orders}"
         effects = (_number(piece[name], "+.2f") for name in ("basic_effect", "overall_effect"))
-        table.add_row(Text(words), _title(piece["basic"]), *effects)
+        table.add_row(Text(words), heading(piece["basic"]), *effects)
     if (effect := explainer.crash_effect()) is not None:
         table.add_row(
-            f"{_count(facts['crashes'], 'crash')} for its mileage", "Crash indicator", "-", f"{effect:+.2f}"
+            f"{counted(facts['crashes'], 'crash', 'crashes')} for its mileage",
+            "Crash indicator",
+            "-",
+            f"{effect:+.2f}",
         )
     return table
 
@@ -210,5 +211,5 @@ def _dispute_table(explainer: Explainer, codes: list[str], scores: pd.DataFrame)
     for name, change in explainer.change_without(codes).items():
         now = scores["theta_mean"][name]
         if name == OVERALL or abs(change) >= 0.005:
-            table.add_row(_title(name), f"{now:+.2f}", f"{now + change:+.2f}", f"{change:+.2f}")
+            table.add_row(heading(name), f"{now:+.2f}", f"{now + change:+.2f}", f"{change:+.2f}")
     return table

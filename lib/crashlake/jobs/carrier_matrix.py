@@ -9,11 +9,12 @@ from pyspark.sql import functions as F
 from crashlake.carriers import matrix
 from crashlake.carriers.codes import FACTS, class_codes, items_of
 from crashlake.carriers.edits import CENSUS, REPORTED
-from crashlake.carriers.exposure import Profiles, profile_carriers
+from crashlake.carriers.exposure import Profiles, describe_windows, profile_carriers
 from crashlake.carriers.settings import MatrixSettings
 from crashlake.carriers.tables import (
     CARRIER_COUNTS,
     CARRIER_EXPOSURE,
+    CARRIER_HISTORY,
     CARRIER_ITEMS,
     CARRIER_VIOLATIONS,
     CARRIER_WINDOWS,
@@ -26,10 +27,20 @@ from crashlake.lake.frames import keep, to_arrow, to_spark
 from crashlake.lake.table import Table
 from crashlake.sources.tables import CARRIER_CRASHES, CARRIERS, INSPECTIONS, VIOLATION_CODES, VIOLATIONS
 
-WRITES = (CARRIER_WINDOWS, CARRIER_ITEMS, CARRIER_COUNTS, CARRIER_VIOLATIONS, CARRIER_EXPOSURE, SMS_MEASURES)
+WRITES = (
+    CARRIER_WINDOWS,
+    CARRIER_ITEMS,
+    CARRIER_COUNTS,
+    CARRIER_VIOLATIONS,
+    CARRIER_EXPOSURE,
+    CARRIER_HISTORY,
+    SMS_MEASURES,
+)
+
+_Job = Job[MatrixSettings]
 
 
-def check(job: Job[MatrixSettings]) -> None:
+def check(job: _Job) -> None:
     carriers = _optional(job, CARRIERS)
     for table in (CARRIER_CRASHES, VIOLATION_CODES):
         _optional(job, table)
@@ -46,41 +57,46 @@ def check(job: Job[MatrixSettings]) -> None:
         )
 
 
-def run(job: Job[MatrixSettings]) -> None:
+def run(job: _Job) -> None:
     job.progress("counting by carrier")
-    spans: dict[str, tuple[date, date]] = {}
-    states: list[str] = []
-    if job.has(INSPECTIONS):
-        counts, codes, coverage = _count_inspections(job)
-        spans, states = coverage.spans, coverage.states
-    else:
-        counts, codes = _count_output(job)
-    counts = keep(counts)
+    coverage = matrix.survey(job.read(INSPECTIONS), job.settings.as_of) if job.has(INSPECTIONS) else None
+    spans, states = (coverage.spans, coverage.states) if coverage else ({}, [])
+    # Collected first: later, they would wait behind the large writes.
+    census, crashes = _census(job), _crashes(job, spans)
+    windows = describe_windows(spans, crashes["crash_date"])
+    counts, codes = _count_inspections(job, coverage, windows) if coverage else _count_output(job)
+    job.write(CARRIER_WINDOWS, windows.reset_index(names="period").assign(states=[states] * len(windows)))
+    job.write(CARRIER_ITEMS, codes)
+    sums = _write_counts(job, keep(counts), codes)
+
+    job.progress("editing the census and computing SMS")
+    profiles = profile_carriers(census, sums, crashes, windows, job.settings)
+    job.write(CARRIER_EXPOSURE, to_spark(job.spark, profiles.exposure), is_unique=True)
+    job.write(SMS_MEASURES, to_spark(job.spark, profiles.measures), is_unique=True)
+    job.write(CARRIER_HISTORY, profiles.history, is_unique=True)
+    _summarise(job, profiles, spans)
+
+
+def _write_counts(job: _Job, counts: DataFrame, codes: pd.DataFrame) -> pd.DataFrame:
+    """Write the sparse counts, which stay on Spark, and return each carrier's sums."""
     lists = [name for name, kind in counts.dtypes if kind.startswith("array")]
     sums = to_arrow(counts.drop(*lists)).to_pandas()
     if sums.empty:
         raise CrashlakeError(f"{job.name}: no carrier has an inspection.")
-    job.write(
-        CARRIER_COUNTS, counts.select([column.name for column in CARRIER_COUNTS.columns]), is_unique=True
-    )
+    declared = [column.name for column in CARRIER_COUNTS.columns]
+    job.write(CARRIER_COUNTS, counts.select(declared), is_unique=True)
     job.write(CARRIER_VIOLATIONS, matrix.long_form(counts, items_of(codes)), is_unique=True)
-    job.write(CARRIER_ITEMS, codes)
-
-    job.progress("editing the census and computing SMS")
-    profiles = profile_carriers(_census(job), sums, _crashes(job, spans), spans, job.settings)
-    job.write(CARRIER_WINDOWS, profiles.windows.assign(states=pd.Series([states] * len(profiles.windows))))
-    job.write(CARRIER_EXPOSURE, to_spark(job.spark, profiles.exposure), is_unique=True)
-    job.write(SMS_MEASURES, to_spark(job.spark, profiles.measures), is_unique=True)
-    _summarise(job, profiles, spans)
+    return sums
 
 
-def _optional(job: Job[MatrixSettings], table: Table) -> DataFrame:
+def _optional(job: _Job, table: Table) -> DataFrame:
     return job.read(table) if job.has(table) else table.empty(job.spark)
 
 
-def _count_inspections(job: Job[MatrixSettings]) -> tuple[DataFrame, pd.DataFrame, matrix.Coverage]:
+def _count_inspections(
+    job: _Job, coverage: matrix.Coverage, windows: pd.DataFrame
+) -> tuple[DataFrame, pd.DataFrame]:
     inspections, violations = job.read(INSPECTIONS), job.read(VIOLATIONS)
-    coverage = matrix.survey(inspections, job.settings.as_of)
     cited = matrix.cited_codes(violations)
     listed = to_arrow(_optional(job, VIOLATION_CODES).select("violation_code", *FACTS)).to_pandas()
     codes = class_codes(cited, listed, job.settings)
@@ -97,10 +113,10 @@ def _count_inspections(job: Job[MatrixSettings]) -> tuple[DataFrame, pd.DataFram
     if guessed := (codes["classed_by"][codes["item_id"].notna()] == "rule").sum():
         job.say(f"{guessed:,} codes were classed by their CFR section, so SMS measures are approximate.")
     stacked = matrix.events(inspections, violations, codes, coverage.states)
-    return matrix.count_by_carrier(stacked, codes, coverage), codes, coverage
+    return matrix.count_by_carrier(stacked, codes, dict(windows["last_date"]), coverage.inspections), codes
 
 
-def _count_output(job: Job[MatrixSettings]) -> tuple[DataFrame, pd.DataFrame]:
+def _count_output(job: _Job) -> tuple[DataFrame, pd.DataFrame]:
     job.say(
         "The SMS output has one count for each BASIC, and no codes, dates or states: code-level items, "
         "stop and state effects, and the Hazardous Materials and Crash BASICs are unavailable."
@@ -117,12 +133,12 @@ def _count_output(job: Job[MatrixSettings]) -> tuple[DataFrame, pd.DataFrame]:
     return matrix.counts_from_output(carriers), codes
 
 
-def _census(job: Job[MatrixSettings]) -> pd.DataFrame:
+def _census(job: _Job) -> pd.DataFrame:
     typed = [F.col(name).cast(kind) for name, kind in CENSUS.items()]
     return to_arrow(_optional(job, CARRIERS).select("dot_number", *typed)).to_pandas()
 
 
-def _crashes(job: Job[MatrixSettings], spans: dict[str, tuple[date, date]]) -> pd.DataFrame:
+def _crashes(job: _Job, spans: dict[str, tuple[date, date]]) -> pd.DataFrame:
     """Reportable crashes that were not judged unpreventable, from the first window on."""
     crashes = _optional(job, CARRIER_CRASHES).where(
         "dot_number IS NOT NULL AND NOT coalesce(is_not_preventable, false) "
@@ -134,7 +150,7 @@ def _crashes(job: Job[MatrixSettings], spans: dict[str, tuple[date, date]]) -> p
     return to_arrow(crashes.select(columns)).to_pandas(date_as_object=False)
 
 
-def _summarise(job: Job[MatrixSettings], profiles: Profiles, spans: dict[str, tuple[date, date]]) -> None:
+def _summarise(job: _Job, profiles: Profiles, spans: dict[str, tuple[date, date]]) -> None:
     inspected = profiles.exposure[profiles.exposure["has_data"]]
     when = " from {} to {}".format(*spans[CURRENT]) if spans else ""
     job.say(

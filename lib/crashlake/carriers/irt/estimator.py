@@ -1,7 +1,8 @@
 """The item response model as an estimator, and its stored form."""
 
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -41,10 +42,12 @@ class CarrierIRT:
         self.settings = ModelSettings(**settings)
 
     @_one_blas_thread
-    def fit(self, counts: Counts, start: "CarrierIRT | None" = None) -> Self:
+    def fit(
+        self, counts: Counts, start: "CarrierIRT | None" = None, *, item_uncertainty: bool = True
+    ) -> Self:
         """Fit and score, starting from an earlier fit if one is given.
 
-        Raises `CrashlakeError` if the fit does not converge.
+        `item_uncertainty` is as in `predict`. Raises `CrashlakeError` if the fit does not converge.
         """
         structure = self.structure_ = Structure.of(counts, self.settings)
         vector = starting_values(structure, counts)
@@ -58,7 +61,8 @@ class CarrierIRT:
             evaluation = marginal.likelihood(self.estimate_.vector)
         else:
             self.estimate_ = marginal.fit(vector, is_warm=start is not None)
-            self.scores_, evaluation = marginal.score(self.estimate_.vector, self.estimate_.deviations)
+            draws = self.estimate_.deviations if item_uncertainty else self.estimate_.deviations[:0]
+            self.scores_, evaluation = marginal.score(self.estimate_.vector, draws)
         self.items_ = item_table(structure, self.estimate_, evaluation)
         return self
 
@@ -73,8 +77,13 @@ class CarrierIRT:
         if old.basics != counts.basics or (old.has_stop_effects and not counts.has_stop_detail):
             raise CrashlakeError(
                 "The model was fitted to other BASICs, or to another kind of file, than these "
-                "counts come from. Fit it again, as --force does."
+                "counts come from. Fit it again."
             )
+        if old.states:
+            # Effects are centred on the states in the list, so none may drop out of it.
+            states = pd.Index(old.states).union(pd.Index(counts.states), sort=False)
+            places = states.get_indexer(pd.Index(counts.states))[counts.kinds.state]
+            counts = replace(counts, states=tuple(states), kinds=replace(counts.kinds, state=places))
         new = replace(old, items=counts.items, states=counts.states if old.states else ())
         fitted, unseen = old.unpack(fit.vector), {name: prior.mean for name, prior in new.priors.items()}
         unseen["intercept"] = np.full(len(new.items), fitted["intercept"].min())
@@ -84,6 +93,11 @@ class CarrierIRT:
         deviations = np.array([_carry(old, deviation, new, new.pack({})) for deviation in draws])
         return Marginal(new, counts).score(vector, deviations)[0]
 
+    def suits(self, counts: Counts) -> bool:
+        """Whether a fit to `counts` would have the same factors and equations, if not the same items."""
+        parts = attrgetter("factors", "basics", "has_stop_effects", "inspection_traits")
+        return parts(self.structure_) == parts(Structure.of(counts, self.settings))
+
     @property
     def correlation_(self) -> pd.DataFrame:
         """Between the factors."""
@@ -92,7 +106,7 @@ class CarrierIRT:
         return pd.DataFrame(values, index=list(structure.factors), columns=list(structure.factors))
 
     def to_json(self) -> str:
-        structure = vars(replace(self.structure_)) | {
+        structure = {field.name: getattr(self.structure_, field.name) for field in fields(Structure)} | {
             "settings": self.settings.model_dump(),
             "items": self.structure_.items.to_dict("list"),
         }

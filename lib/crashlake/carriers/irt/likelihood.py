@@ -89,19 +89,7 @@ class Likelihood:
     def __call__(self, vector: np.ndarray) -> Evaluation:
         structure = self.structure
         parameters = structure.unpack(vector)
-        stops = [
-            StopCurves(structure, parameters, self._kinds, basic) for basic in np.unique(self._kinds.basic)
-        ]
-        stop_values = np.empty((len(self._kinds.basic), KNOTS))
-        for curves in stops:
-            stop_values[curves.columns] = curves.values
-        others: list[CitationCurves | InspectionCurves] = [CitationCurves(structure, parameters)]
-        if inspections := self.regressions.get("inspection_traits"):
-            others.append(InspectionCurves(parameters, inspections.numbers))
-        values = [stop_values, *(curves.values for curves in others)]
-        if crashes := self.regressions.get("crash_traits"):
-            values.append(crash_curves(crashes.numbers, crashes.variances))
-
+        stops, others, values = self._curves(parameters)
         posterior, mean, variance = self._integrate(parameters, np.vstack(values))
 
         spread = np.split(posterior.curve_gradient, np.cumsum([len(block) for block in values]))
@@ -117,6 +105,30 @@ class Likelihood:
             derivatives.gradient[name] = (changes * posterior.covariance_gradient).sum(axis=(1, 2))
         total = float(self.weights @ posterior.log_likelihood)
         return Evaluation(parameters, total, derivatives, posterior, mean, variance)
+
+    def theta_mean(self, vector: np.ndarray) -> np.ndarray:
+        """`Evaluation.theta_mean`, without the work of the derivatives."""
+        parameters = self.structure.unpack(vector)
+        return self._integrate(parameters, np.vstack(self._curves(parameters)[2]))[1]
+
+    def _curves(
+        self, parameters: Parameters
+    ) -> tuple[list[StopCurves], list[CitationCurves | InspectionCurves], list[np.ndarray]]:
+        """The curves that have parameters, and the values of every block of columns."""
+        structure = self.structure
+        stops = [
+            StopCurves(structure, parameters, self._kinds, basic) for basic in np.unique(self._kinds.basic)
+        ]
+        stop_values = np.empty((len(self._kinds.basic), KNOTS))
+        for curves in stops:
+            stop_values[curves.columns] = curves.values
+        others: list[CitationCurves | InspectionCurves] = [CitationCurves(structure, parameters)]
+        if inspections := self.regressions.get("inspection_traits"):
+            others.append(InspectionCurves(parameters, inspections.numbers))
+        values = [stop_values, *(curves.values for curves in others)]
+        if crashes := self.regressions.get("crash_traits"):
+            values.append(crash_curves(crashes.numbers, crashes.variances))
+        return stops, others, values
 
     def _integrate(
         self, parameters: Parameters, curves: np.ndarray

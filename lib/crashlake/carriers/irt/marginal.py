@@ -84,7 +84,7 @@ class Marginal:
         at_mode = self.likelihood(vector)
         variance = at_mode.theta_variance.copy()
         for deviation in deviations:
-            moved = self.likelihood(vector + _DRAW_SCALE * deviation).theta_mean
+            moved = self.likelihood.theta_mean(vector + _DRAW_SCALE * deviation)
             variance += ((moved - at_mode.theta_mean) / _DRAW_SCALE) ** 2 / len(deviations)
         mean, sd = at_mode.theta_mean[self._place], np.sqrt(variance)[self._place]
         return Scores(self._structure.dimensions, mean, sd), at_mode

@@ -104,6 +104,8 @@ tables:
       violation_group: Group_Desc
       description: Section_Desc
       severity_weight: Severity_Weight
+      # Zero, although OOS_Indicator stays true, where a court set the order aside.
+      oos_weight: {from: OOS_Weight, type: int}
 
   carrier_crashes:
     named: ["*crash*"]

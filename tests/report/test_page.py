@@ -31,7 +31,7 @@ def test_text_from_the_data_stays_text(soup):
     assert soup.h1.text == soup.title.text == HOSTILE
     assert HOSTILE in soup.select_one("#section-2 .findings").text
     assert HOSTILE in [cell.text for cell in soup.select("#section-2 td")]
-    assert HOSTILE[:40] in soup.select_one("#section-2 svg").text
+    assert HOSTILE in " ".join(soup.select_one("#section-2 svg").text.split())
     assert not soup.select("img, [onerror]") and len(soup.select("script")) == 1
 
 

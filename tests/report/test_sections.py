@@ -19,6 +19,9 @@ MATRIX = [[20, 10, 10, 0], [5, 25, 20, 10], [0, 15, 200, 85], [0, 5, 95, 500]]
         (words.number(12345.6), "12,346"),
         (words.number(9.96), "10"),
         (words.number(-0.0314), "\u22120.031"),
+        (words.roughly(-37518.2), "\u221237,500"),
+        (words.roughly(0.091), "0.1"),
+        (words.listed(["a, b", "c"]), "a, b; and c"),
         (words.decimals(1)(-0.01), "0.0"),
         (words.percent(0.9999), "over 99.9%"),
         (words.percent(0.996), "99.6%"),
@@ -30,7 +33,10 @@ MATRIX = [[20, 10, 10, 0], [5, 25, 20, 10], [0, 15, 200, 85], [0, 5, 95, 500]]
         (words.listed("abcd", most=2), "a, b and 2 more"),
         (words.condition("is_dark", "false"), "not dark"),
         (words.condition("has_trailer", "false"), "no trailer"),
-        (words.quantity("speed_limit_mph", 35), "speed limit 35 mph"),
+        (words.amount("speed_limit_mph", 35), "35 mph"),
+        (words.amount("aadt", 12500), "12,500 vehicles a day"),
+        (words.more_or_less("lanes", False), "fewer lanes"),
+        (words.more_or_less("curve_radius_ft", True), "higher curve radius"),
         (words.label("speed_limit_mph"), "speed limit (mph)"),
         (words.outcome_words("severity in ('K','A')"), "fatal or serious injury"),
     ],
@@ -51,6 +57,15 @@ def test_the_change_between_years_has_the_interval_of_a_poisson_ratio():
     assert f"40% (95% interval {low - 1:.0%} to {high - 1:.0%})." in section.findings[-1]
     quiet = data.describe(made_up.ingest((2020, 100, 12, False), (2021, 105, 12, False)))
     assert "chance alone" in quiet.findings[-1]
+
+
+def test_fatal_and_serious_crashes_have_a_change_of_their_own():
+    found = made_up.ingest(
+        *((year, count, 12, False) for year, count in [(2020, 900), (2021, 950), (2020, 40), (2021, 20)])
+    )
+    found["years"]["severity"] = list("OOKA")
+    everything, severe = data.describe(found).findings[-2:]
+    assert "940 in 2020 to 970" in everything and "40 in 2020 to 20 in 2021: a change of \u221250%" in severe
 
 
 @pytest.mark.parametrize("later", [(2021, 300, 4, False), (2021, 300, 12, True)])
@@ -95,7 +110,7 @@ def test_injury_findings_agree_with_scikit_learn_and_statsmodels():
 
 def test_masking_is_said_to_matter_only_if_the_scores_are_apart():
     same = injury.describe(made_up.injury(MATRIX, unmasked=MATRIX)).findings[2]
-    assert "no clear difference" in same and "reading the answer" not in same
+    assert same.endswith("either way.") and "reading the answer" not in same
     perfect = np.diag(np.sum(MATRIX, axis=1)).tolist()
     assert "left in it scores 1.00" in injury.describe(made_up.injury(MATRIX, unmasked=perfect)).findings[2]
 

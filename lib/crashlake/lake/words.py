@@ -1,6 +1,7 @@
 """Numbers and names as a reader would write them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
@@ -8,12 +9,11 @@ from typing import Any
 Format = Callable[[Any], str]
 
 SEVERITIES = {"K": "Fatal", "A": "Serious", "B": "Minor", "C": "Possible", "O": "No injury"}
-_FUNCTION_WORDS = """a an and are as at be been but by did for from had has have he her him his in into
-is it its no not of on or she that the their then there they this to was were when which while who with"""
-FUNCTION_WORDS = _FUNCTION_WORDS.split()
-"""These tell a reader nothing by themselves."""
 _ACRONYMS = {name: name.upper() for name in ("aadt", "oos", "bac", "sms", "gvwr", "dot", "id")}
-_UNITS = {name: f"({name})" for name in ("mph", "kph", "ft", "mi", "lb", "kg", "years")} | {"pct": "(%)"}
+_UNITS = {name: f"({name})" for name in ("mph", "kmh", "ft", "mi", "cm", "lb", "kg", "years")} | {
+    "pct": "(%)",
+    "vpd": "(vehicles a day)",
+}
 
 
 def whole(value: float) -> str:
@@ -27,6 +27,13 @@ def number(value: float) -> str:
     if value == 0 or abs(value) >= 9.95:
         return whole(value)
     return decimals(min(4, 1 - math.floor(math.log10(abs(value)))))(value)
+
+
+def roughly(count: float) -> str:
+    """An estimated count: to three significant digits at most, and to tenths at the finest."""
+    return (
+        decimals(1)(count) if abs(count) < 1 else number(float(f"{count:.3g}") if abs(count) > 999 else count)
+    )
 
 
 def decimals(places: int) -> Format:
@@ -75,13 +82,13 @@ def listed(items: Iterable[str], most: int = 5) -> str:
     if len(names) > most:
         names = [*names[:most], f"{len(names) - most} more"]
     if any(", " in name for name in names):
-        return "; ".join(names)
+        return "; and ".join(filter(None, ["; ".join(names[:-1]), names[-1]]))
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def label(name: str) -> str:
     """A column's name or a code, in words."""
-    first, *rest = str(name).split("_")
+    first, *rest = re.sub(r"(^|_)aadt$", r"\1traffic_vpd", str(name)).split("_")
     if rest and first in ("is", "has"):
         first, *rest = rest
     return " ".join(_ACRONYMS.get(word, word) for word in [first, *(_UNITS.get(word, word) for word in rest)])
@@ -107,14 +114,16 @@ def condition(feature: str, level: str) -> str:
     return flags.get(level.lower(), f"{label(feature)} {in_quotes(level)}")
 
 
-def quantity(feature: str, value: float) -> str:
-    """`speed limit 35 mph`."""
-    return f"{bare_label(feature)} {amount(feature, value)}"
-
-
 def bare_label(feature: str) -> str:
     """`speed limit`, without its unit."""
     return label(feature).partition(" (")[0]
+
+
+def more_or_less(feature: str, is_more: bool) -> str:
+    """`higher speed limit`, or `fewer lanes`."""
+    name = bare_label(feature)
+    less, more = ("fewer", "more") if re.search("[^su]s$", name) else ("lower", "higher")
+    return f"{more if is_more else less} {name}"
 
 
 def amount(feature: str, value: float, show: Format = number) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -59,9 +60,9 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
     return figure, grid[:count]
 
 
-def name_rows(axes: Axes, names: Iterable[str], width: int = 48) -> None:
+def name_rows(axes: Axes, names: Iterable[str], width: int = 48, lines: int = 1) -> None:
     """Label the rows 0, 1, ... from the top down."""
-    labels = [shortened(name, width) for name in names]
+    labels = [textwrap.fill(shortened(name, width * lines), width) for name in names]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

@@ -14,7 +14,6 @@ from crashlake.injury import tables as injury
 from crashlake.lake.frames import keep, key_fraction
 from crashlake.lake.table import Table
 from crashlake.lake.tables import MODEL_METRICS
-from crashlake.lake.words import FUNCTION_WORDS
 from crashlake.nonparametric import tables as kernel
 from crashlake.report.settings import ReportSettings
 from crashlake.roads import tables as roads
@@ -24,8 +23,6 @@ MOST_MAP_BYTES = 20_000_000
 MOST_REASONS = 100
 SAMPLED_CARRIERS = 20_000
 FEWEST_LISTED_CARRIERS = 50
-WORDS_EACH_WAY = 15
-TOP_FEATURES = 15
 
 
 @dataclass(frozen=True)
@@ -127,13 +124,13 @@ def cluster_boost(use: Use) -> Queries:
 
 
 def injury_severity(use: Use) -> Queries:
-    words = use.read(injury.INJURY_WORDS).where(~F.col("word").isin(FUNCTION_WORDS))
-    severe = words.where("z_score > 0").orderBy(F.desc("z_score"), "word").limit(WORDS_EACH_WAY)
-    mild = words.where("z_score < 0").orderBy("z_score", "word").limit(WORDS_EACH_WAY)
-    return use.whole(injury.INJURY_CONFUSION, injury.INJURY_CALIBRATION, MODEL_METRICS) | {
-        "injury_features": use.read(injury.INJURY_FEATURES).orderBy("rank").limit(TOP_FEATURES),
-        "injury_words": severe.unionByName(mild),
-    }
+    return use.whole(
+        injury.INJURY_CONFUSION,
+        injury.INJURY_CALIBRATION,
+        injury.INJURY_FEATURES,
+        injury.INJURY_WORDS,
+        MODEL_METRICS,
+    )
 
 
 def what_if(use: Use) -> Queries:

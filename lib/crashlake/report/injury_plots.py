@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from scipy.special import ndtri
 
-from crashlake.lake.words import FUNCTION_WORDS, SEVERITIES, factor, heading, label, percent, whole
+from crashlake.lake.words import SEVERITIES, factor, heading, label, percent, whole
 from crashlake.report import drawing
 from crashlake.report.drawing import BLUE, GREY, ORANGE, SKY, canvas, name_rows, styled
 from crashlake.report.intervals import share_bounds
@@ -153,7 +153,6 @@ def odds_ratios(injury_words: pd.DataFrame) -> pd.DataFrame:
 @styled()
 def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
     """The words most surely tied to severe injury, and to its absence, with 95% intervals."""
-    injury_words = injury_words[~injury_words["word"].isin(FUNCTION_WORDS)]
     sides = {
         "With fatal or serious injury": injury_words[injury_words["z_score"] > 0].nlargest(words, "z_score"),
         "With lesser injury": injury_words[injury_words["z_score"] < 0].nsmallest(words, "z_score"),
@@ -182,7 +181,7 @@ def scenario_names(whatif_scenarios: pd.DataFrame) -> pd.Series:
 def what_if_ranking(whatif_scenarios: pd.DataFrame) -> Figure:
     """Deaths avoided and cost saved under each scenario that could be estimated, with their intervals."""
     rows = whatif_scenarios.dropna(subset="cost_saved_usd").sort_values(["deaths_rank", "cost_rank"])
-    figure = canvas(0.9 + 0.3 * len(rows))
+    figure = canvas(0.9 + 0.34 * len(rows))
     deaths, costs = figure.subplots(1, 2, sharey=True)
     drawing.dots_with_intervals(deaths, *(rows[f"deaths_avoided{end}"] for end in ("", "_low", "_high")))
     size, unit = (1e9, "billion") if rows["cost_saved_usd"].abs().max() >= 2e9 else (1e6, "million")
@@ -190,7 +189,7 @@ def what_if_ranking(whatif_scenarios: pd.DataFrame) -> Figure:
         costs, *(rows[f"cost_saved{end}_usd"] / size for end in ("", "_low", "_high"))
     )
     for axes, title in ((deaths, "Deaths avoided"), (costs, f"Injury costs saved ($ {unit})")):
-        name_rows(axes, scenario_names(rows))
+        name_rows(axes, scenario_names(rows), 46, lines=2)
         axes.set_xlabel(title)
         axes.locator_params("x", nbins=4)
         drawing.with_commas(axes.xaxis)

@@ -50,7 +50,9 @@ def profiles(cluster_profiles: pd.DataFrame, traits: int = 15) -> Figure:
     """The shares and means that most set the clusters apart, coloured by how far."""
     rows = cluster_profiles.dropna(subset="contrast")
     rows = rows[rows["level"] != "false"]  # It mirrors the row for "true".
-    rows = rows.assign(trait=_names(rows), is_share=rows["share"].notna())
+    is_share = rows["share"].notna()
+    traits_named = _names(rows).where(is_share, "average " + rows["feature"].map(label))
+    rows = rows.assign(trait=traits_named, is_share=is_share)
     strength = rows["contrast"].where(rows["is_share"], rows["contrast"].abs()).groupby(rows["trait"]).max()
     chosen = sorted(strength.nlargest(traits).index)
     contrast = rows.pivot(index="trait", columns="cluster", values="contrast").loc[chosen]
@@ -87,7 +89,7 @@ def precision_recall(curves: pd.DataFrame) -> Figure:
         as_percent(axes.xaxis, axes.yaxis)
     figure.axes[0].legend()
     figure.supxlabel("Share of the cases found (recall)")
-    figure.supylabel("Alarms that are right\n(precision)", ha="center")
+    figure.supylabel("Alarms that are right (precision)")
     return figure
 
 

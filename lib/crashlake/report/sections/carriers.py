@@ -212,7 +212,7 @@ def _charts(found: Gathered, worst: str) -> Iterator[Chart]:
     )
     yield Chart(
         "Item curves",
-        "The chance that an inspection cites each BASIC's commonest violations. The steeper the curve, the "
+        "The chance that an inspection cites a violation, by category (BASIC). The steeper the curve, the "
         "more the violation says about a carrier.",
         partial(carrier_plots.item_curves, found["violation_items"]),
     )

@@ -70,8 +70,12 @@ def _account(files: pd.DataFrame, rejects: pd.DataFrame) -> Iterator[str]:
 def _add_years(section: Section, counts: pd.DataFrame, name: str) -> None:
     if counts.empty:
         return
+    counts = counts.assign(severe=counts["crashes"].where(counts["severity"].isin(["K", "A"]), 0))
     years = counts.groupby("year").agg(
-        crashes=("crashes", "sum"), first=("first_month", "min"), last=("last_month", "max")
+        crashes=("crashes", "sum"),
+        severe=("severe", "sum"),
+        first=("first_month", "min"),
+        last=("last_month", "max"),
     )
     is_partial = (years["first"] > 1) | (years["last"] < 12)
     caption = "By the worst injury in the crash."
@@ -81,19 +85,21 @@ def _add_years(section: Section, counts: pd.DataFrame, name: str) -> None:
         )
     if counts["is_sampled"].any():
         caption += " These are unweighted counts of a survey's records, so they show no trend on the roads."
-    elif len(full := years["crashes"][~is_partial]) > 1:
-        section.findings.append(_change(full, name))
+    elif len(full := years[~is_partial].tail(2)) > 1:
+        section.findings.append(_change(full["crashes"], f"Recorded {name}"))
+        if full["severe"].all():
+            section.findings.append(_change(full["severe"], "The fatal and serious ones among them"))
     section.exhibits.append(
         Chart(f"Records of {name} by year", caption, partial(data_plots.crashes_by_year, counts))
     )
 
 
-def _change(crashes: pd.Series, name: str) -> str:
-    (first_year, before), (last_year, after) = crashes.tail(2).items()
+def _change(crashes: pd.Series, subject: str) -> str:
+    (first_year, before), (last_year, after) = crashes.items()
     low, high = change_bounds(before, after)
     verdict = ", which chance alone could explain" if low <= 0 <= high else ""
     return (
-        f"Recorded {name} went from {whole(before)} in {first_year:.0f} to {whole(after)} in "
+        f"{subject} went from {whole(before)} in {first_year:.0f} to {whole(after)} in "
         f"{last_year:.0f}: a change of {percent(after / before - 1)} "
         f"({interval(low, high, percent)}){verdict}."
     )

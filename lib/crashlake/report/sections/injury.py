@@ -89,10 +89,11 @@ def _masking(scores: pd.DataFrame) -> Iterator[str]:
                 f"{_score(unmasked)}, which is reading the answer and not predicting it."
             )
         else:
+            without, with_them = (_HUNDREDTHS(model["macro_f1"]) for model in (masked, unmasked))
+            other = "either way" if without == with_them else f"without them, and {with_them} with them"
             yield (
                 "Hiding the words that state the outcome, such as \u201cpronounced dead\u201d, makes no "
-                f"clear difference: the best text model scores {_score(masked)} without them, and "
-                f"{_score(unmasked)} with them."
+                f"clear difference: the best text model scores {_score(masked)} {other}."
             )
 
 
@@ -102,11 +103,11 @@ def _score(model: dict[Any, Any]) -> str:
 
 
 def _signs(words: pd.DataFrame) -> Iterator[str]:
-    clear = injury_plots.odds_ratios(words[words["z_score"] >= _CLEAR_Z].nlargest(5, "z_score"))
+    clear = injury_plots.odds_ratios(words[words["z_score"] >= _CLEAR_Z]).sort_values("low")[::-1].head(5)
     if len(clear):
         first, others = clear.iloc[0], listed(map(in_quotes, clear["word"].iloc[1:]))
         yield (
-            f"The word most surely tied to fatal or serious injury is {in_quotes(first['word'])}: with it, "
+            f"The word most strongly tied to fatal or serious injury is {in_quotes(first['word'])}: with it, "
             f"the odds are {number(first['ratio'])} times as high ({interval(first['low'], first['high'])})."
             + (f" It is followed by {others}." if others else "")
         )
@@ -133,7 +134,7 @@ def _charts(found: Gathered, winner: str) -> Iterator[Chart]:
     if len(found["injury_words"]):
         yield Chart(
             "Telling words",
-            "Single words that many narratives share, with 95% intervals. A hollow dot could be chance.",
+            "Words about crashes that many narratives share, with 95% intervals. A hollow dot could be chance.",
             partial(injury_plots.telling_words, found["injury_words"]),
         )
     if len(found["injury_features"]):

@@ -51,8 +51,8 @@ def describe(found: Gathered) -> Section:
         )
     if total - located > _WORRYING_SHARE * total:
         section.cautions.append(
-            f"{percent(1 - located / total)} of the crashes have no road. Site rankings leave them out, and "
-            "understate the places where they happened."
+            f"{percent(1 - located / total)} of the crashes could not be placed. Site rankings leave them "
+            "out, and understate the places where they happened."
         )
 
     years = matches.groupby("year", as_index=False)[["crashes", "located"]].sum()

@@ -11,6 +11,7 @@ from crashlake.lake.words import (
     counted,
     decimals,
     heading,
+    in_quotes,
     interval,
     label,
     listed,
@@ -27,6 +28,7 @@ _TITLES = {"open_road": "stretches of road", "intersection": "intersection sites
 _ORDERS = {"expected": "expected crashes", "excess": "excess crashes"}
 _SURE = 0.95
 _POOR_FIT = 0.25
+_MANY_LEFT_OUT = 0.1
 _MOST_CURVES = 12
 _TENTHS = decimals(1)
 
@@ -58,6 +60,10 @@ def describe(found: Gathered) -> Section:
     if severe["observed_severe"].sum():
         section.findings.append(_most_severe(severe.iloc[0], level))
     section.findings += [_worst(sites, level) for kind, sites in ranked.items() if kind != main]
+    if top["aadt"].isna().all():
+        section.cautions.append(
+            "There are no traffic counts, so a site may rank high only because it is busy."
+        )
     section.cautions += _cautions(found["screening_coverage"], found["spf_models"])
 
     section.exhibits += _pictures(ranked[main], found["network"], found["strips"])
@@ -105,20 +111,19 @@ def _most_severe(site: pd.Series, level: float) -> str:
     ends = interval(site["expected_severe_low"], site["expected_severe_high"], level=level)
     return (
         f"The highest ranked for fatal and serious crashes is on {_where(site)}. It had "
-        f"{whole(site['observed_severe'])} where {number(site['predicted_severe'])} would be typical. "
+        f"{whole(site['observed_severe'])} of them, where {number(site['predicted_severe'])} would be typical. "
         f"Judging by its lesser crashes too, expect {number(site['expected_severe'])} in such a period "
         f"({ends})."
     )
 
 
 def _cautions(coverage: pd.DataFrame, models: pd.DataFrame) -> Iterator[str]:
-    left_out = coverage["crashes"][
-        ~coverage["is_screened"] & (coverage["outcome"] != "outside the study period")
-    ].sum()
-    if (share := left_out / max(left_out + coverage["crashes"][coverage["is_screened"]].sum(), 1)) > 0.1:
+    in_period = coverage[coverage["outcome"] != "outside the study period"]
+    left_out = in_period[~in_period["is_screened"]].sort_values("crashes")
+    if (share := left_out["crashes"].sum() / max(in_period["crashes"].sum(), 1)) > _MANY_LEFT_OUT:
         yield (
-            f"{percent(share)} of the crashes could not be screened; the reasons are at the end of this "
-            "section."
+            f"{percent(share)} of the crashes are left out of the rankings. The commonest reason is "
+            f"{in_quotes(_reason(left_out['outcome'].iloc[-1]))}."
         )
     checked = models.dropna(subset="cure_outside_share").sort_values("observed", ascending=False)
     if len(poor := checked[checked["cure_outside_share"] > _POOR_FIT]):
@@ -128,6 +133,10 @@ def _cautions(coverage: pd.DataFrame, models: pd.DataFrame) -> Iterator[str]:
             f"{counted(len(checked), 'class', 'classes')} of site: {names}. Their excess may be too high "
             "on some roads and too low on others. Finer road classes, or more traits of the road, may help."
         )
+
+
+def _reason(outcome: str) -> str:
+    return label(outcome.replace("aadt", "traffic count"))
 
 
 def _pictures(sites: pd.DataFrame, network: pd.DataFrame, strips: pd.DataFrame) -> Iterator[Chart]:
@@ -224,7 +233,7 @@ def _fit(found: Gathered) -> Iterator[Chart | Listing]:
     yield Listing(
         "Crashes screened and left out",
         coverage.assign(
-            outcome=coverage["outcome"].map(heading),
+            outcome=coverage["outcome"].map(_reason).map(heading),
             use=coverage["is_screened"].map({True: "screened", False: "left out"}),
         ),
         [Field("Group", "outcome"), Field("Use", "use"), Field("Crashes", "crashes", whole), miles],

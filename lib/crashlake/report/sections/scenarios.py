@@ -7,7 +7,6 @@ import pandas as pd
 
 from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
 from crashlake.lake.words import (
-    bare_label,
     condition,
     counted,
     decimals,
@@ -15,6 +14,7 @@ from crashlake.lake.words import (
     interval,
     label,
     listed,
+    more_or_less,
     outcome_words,
     percent,
     whole,
@@ -46,7 +46,7 @@ def describe(found: Gathered) -> Section:
         f"model of {outcome} is then fitted to all of them (pooled) and to each cluster. Its factors go "
         "with the outcome; they are not shown to cause it, and their order has no interval.",
     )
-    factors = list(_factors(effects, outcome))
+    factors = list(_factors(found, outcome))
     # Clusters with much the same rate are no headline.
     factors.insert(0 if _rates_differ(clusters) else 1, _rates(clusters, outcome))
     section.findings += [*factors, *_comparison(found)]
@@ -100,29 +100,34 @@ def _rates(clusters: pd.DataFrame, outcome: str) -> str:
     )
 
 
-def _factors(effects: pd.DataFrame, outcome: str) -> Iterator[str]:
-    top = effects.dropna(subset="factor_rank").sort_values("factor_rank")
+def _factors(found: Gathered, outcome: str) -> Iterator[str]:
+    top = found["feature_effects"].dropna(subset="factor_rank").sort_values("factor_rank")
     # A gap in the records is no condition that anyone can act on.
     top = top[~top["level"].isin([UNKNOWN, OTHER, "other"]) & ~top["level"].str.startswith("unknown")]
     harmful = top[(top["direction"] == "raises") | (top["level"] == WHOLE_FEATURE)]
-    pooled = harmful[harmful["model"] == _POOLED]
-    if len(common := pooled[pooled["scope"] == "common"]):
-        yield f"In every cluster, {outcome} is more likely with these: {_named(common)}."
-    elif len(pooled):
-        yield f"Over all records, {outcome} is more likely with these: {_named(pooled)}."
+    if len(pooled := harmful[harmful["model"] == _POOLED]):
+        common = pooled[pooled["scope"] == "common"]
+        scope, factors = ("In every cluster", common) if len(common) else ("Over all records", pooled)
+        yield f"{scope}, {outcome} is more likely with: {_named(factors)}.{_skill(found)}"
+    clusters = found["cluster_summaries"].set_index("cluster")
     particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != _POOLED)]
     for cluster, rows in particular.groupby("cluster"):
-        yield f"Risk factors that stand out in cluster {cluster:.0f} alone: {_named(rows)}."
+        cases = counted((clusters["row_count"] * clusters["outcome_rate"]).loc[cluster], "such case")
+        yield f"In cluster {cluster:.0f} alone, which has about {cases}, it is also more likely with: {_named(rows)}."
+
+
+def _skill(found: Gathered) -> str:
+    """The area under the ROC curve, in words."""
+    if pd.isna(auc := found.metric(_POOLED, "test", "roc_auc")):
+        return ""
+    return f" Shown one such case and one other, the model tells which is which {percent(auc)} of the time."
 
 
 def _named(factors: pd.DataFrame) -> str:
-    def name(feature: str, level: str, direction: str) -> str:
-        if level == WHOLE_FEATURE:
-            return f"{'higher' if direction == 'raises' else 'lower'} {bare_label(feature)}"
-        return condition(feature, level)
-
+    rows = factors[["feature", "level", "direction"]].head(_NAMED_FACTORS).to_numpy()
     return listed(
-        name(*row) for row in factors[["feature", "level", "direction"]].head(_NAMED_FACTORS).to_numpy()
+        more_or_less(feature, direction == "raises") if level == WHOLE_FEATURE else condition(feature, level)
+        for feature, level, direction in rows
     )
 
 
@@ -153,8 +158,8 @@ def _cautions(found: Gathered) -> Iterator[str]:
         f"{label(str(name))} in {listed(rows['subset'])}" for name, rows in lacking.groupby("metric")
     ]:
         yield (
-            "Some features have no values in some years, so \u201cunknown\u201d may stand for the year: "
-            f"{'; '.join(gaps)}."
+            f"Some features were not recorded in some years ({'; '.join(gaps)}). As a factor, "
+            "\u201cunknown\u201d may only mark such a year."
         )
 
 

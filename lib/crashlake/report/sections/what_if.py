@@ -7,13 +7,12 @@ import pandas as pd
 
 from crashlake.lake.words import (
     SEVERITIES,
-    counted,
     dollars,
     heading,
     in_quotes,
     interval,
     listed,
-    number,
+    roughly,
     whole,
 )
 from crashlake.report import injury_plots
@@ -30,8 +29,9 @@ def describe(found: Gathered) -> Section:
     section = Section(
         "What if",
         "How injuries would differ if the same people had crashed in changed circumstances, over the whole "
-        "period of the data. These are a model's associations among people who crashed: they are not proof "
-        "of cause, and they leave out any crashes that a change would prevent.",
+        "period of the data. A survey's record counts for all the people it stands for. These are a model's "
+        "associations among people who crashed: they are not proof of cause, and they leave out any crashes "
+        "that a change would prevent.",
     )
     baseline = results["baseline_count"][results["severity"] == "K"].max()
     section.findings += _findings(estimated, baseline, level)
@@ -61,7 +61,7 @@ def describe(found: Gathered) -> Section:
 def _findings(scenarios: pd.DataFrame, baseline: float, level: float) -> Iterator[str]:
     def deaths(row: pd.Series, sign: int = 1) -> str:
         low, high = sorted(sign * row[f"deaths_avoided_{end}"] for end in ("low", "high"))
-        return f"{number(sign * row['deaths_avoided'])} ({interval(low, high, level=level)})"
+        return f"{roughly(sign * row['deaths_avoided'])} ({interval(low, high, roughly, level)})"
 
     def named(rows: pd.DataFrame) -> str:
         return listed(map(in_quotes, rows["name"]))
@@ -77,7 +77,7 @@ def _findings(scenarios: pd.DataFrame, baseline: float, level: float) -> Iterato
         best = helpful.iloc[0]
         yield (
             f"The scenario with the largest clear gain is {named(helpful.head(1))}. Of about "
-            f"{counted(baseline, 'death')}, the model expects it to avoid {deaths(best)}."
+            f"{roughly(baseline)} deaths, the model expects it to avoid {deaths(best)}."
         )
     else:
         yield "No scenario clearly reduces deaths in these records."
@@ -125,10 +125,10 @@ def _changes(scenarios: pd.DataFrame, results: pd.DataFrame, level: float) -> Li
     for code, name in SEVERITIES.items():
         changes = results[results["severity"] == code].set_index("scenario")
         rows = rows.assign(**{f"{code}{end}": changes[f"change{end}"] for end in ("", "_low", "_high")})
-        fields.append(Field(name, code, number, has_interval=True))
+        fields.append(Field(name, code, roughly, has_interval=True))
     return Listing(
         "Change in the number of people, by injury",
         rows,
-        [Field("Scenario", "name"), Field("People affected", "affected_count", whole), *fields],
+        [Field("Scenario", "name"), Field("People affected", "affected_count", roughly), *fields],
         f"A negative number is fewer people. Small figures are {100 * level:g}% intervals.",
     )

@@ -37,11 +37,14 @@ def simulate(labelled, scored, seed=0):
 
 
 def running_session(folder):
-    """A session that has done some unrelated work, as a study's has by the time that it fits models."""
+    """A session that has done some unrelated work, as a study's has by the time that it fits models.
+
+    It is tuned for small tables, as the command's own is at this size.
+    """
     from crashlake.lake.frames import to_arrow
     from crashlake.lake.session import start_session
 
-    spark, path = start_session(), str(folder / "other.parquet")
+    spark, path = start_session(is_small=True), str(folder / "other.parquet")
     spark.range(100_000).selectExpr("id", "CAST(id % 999 AS string) AS code").write.parquet(path)
     counts = spark.read.parquet(path).groupBy("code").count().repartition(2)
     to_arrow(counts.mapInArrow(lambda batches: batches, counts.schema))
@@ -50,14 +53,14 @@ def running_session(folder):
 
 def ours(spark, path):
     from crashlake.injury import InjurySettings, count_labels
-    from crashlake.injury.comparison import Study, subset
+    from crashlake.injury.comparison import Experiment, subset
 
     settings = InjurySettings(models=["xgboost_tfidf"], mask_outcome_words=False)
     people = spark.read.parquet(str(path))
-    study = Study.prepare(people, settings, "benchmark")
-    model = study.candidates.fit("xgboost_tfidf")
-    score = model.evaluate(subset(study.sample, "test")).metrics()["macro_f1"]
-    return score, count_labels(model, people), study
+    experiment = Experiment.prepare(people, settings, "benchmark")
+    model = experiment.candidates.fit("xgboost_tfidf")
+    score = model.evaluate(subset(experiment.sample, "test")).metrics()["macro_f1"]
+    return score, count_labels(model, people), experiment
 
 
 def scenarios(rows):
@@ -127,8 +130,10 @@ def main():
         path = Path(folder) / "people.parquet"
         simulate(sizes.labelled, sizes.scored).to_parquet(path, row_group_size=10_000)
         spark, start_seconds = timed(lambda: running_session(Path(folder)))
-        (our_f1, our_counts, study), our_seconds = timed(lambda: ours(spark, path))
-        splits = dict(study.people.frame.where("severity IS NOT NULL").select("crash_id", "_split").collect())
+        (our_f1, our_counts, experiment), our_seconds = timed(lambda: ours(spark, path))
+        splits = dict(
+            experiment.people.frame.where("severity IS NOT NULL").select("crash_id", "_split").collect()
+        )
         (peer_f1, peer_counts, terms), peer_seconds = timed(lambda: dense_script(path, splits))
     print(
         pd.concat({"ours": our_counts, "dense script": peer_counts[our_counts.columns]}, axis=1).to_string()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from crashlake.injury import InjurySettings
-from crashlake.injury.comparison import Study, subset
+from crashlake.injury.comparison import Experiment, subset
 from crashlake.jobs.runner import run_study
 from crashlake.lake.session import start_session
 from crashlake.study import load_study
@@ -17,10 +17,10 @@ ROOT = Path(__file__).parents[2]
 
 
 def scores_on_test_rows(people, seed):
-    study = Study.prepare(people, InjurySettings(seed=seed), "benchmark")
-    test = subset(study.sample, "test")
-    for name in study.candidates.possible():
-        metrics = study.candidates.fit(name).evaluate(test).metrics()
+    experiment = Experiment.prepare(people, InjurySettings(seed=seed), "benchmark")
+    test = subset(experiment.sample, "test")
+    for name in experiment.candidates.possible():
+        metrics = experiment.candidates.fit(name).evaluate(test).metrics()
         print(seed, name, f"{metrics['macro_f1']:.4f} {metrics['log_loss']:.4f}", flush=True)
         yield {"seed": seed, "model": name, **metrics}
 

@@ -1,10 +1,8 @@
 """Cross-validated bandwidths of the conditional density, against R's np with as many starts."""
 
-import numpy as np
-
 from crashlake.nonparametric import KernelDensityClassifier
-from tests.benchmarks.harness import report, timed
-from tests.benchmarks.pedestrian_sample import options, run_np, sample
+from tests.benchmarks.harness import timed
+from tests.benchmarks.pedestrian_sample import options, report_against_np, run_np, sample
 
 NP_METHODS = {"likelihood": "cv.ml", "least_squares": "cv.ls"}
 
@@ -24,22 +22,7 @@ def main():
         bandwidths=peer["bandwidths"],
         outcome_bandwidth=peer["outcome_bandwidth"],
     ).fit(X, y)
-    gap = float(np.abs(at_peer.predict_proba(X)[:, 1] - peer["probabilities"]).max())
-    is_same_objective = abs(at_peer.loss_ - peer["loss"]) < 1e-8
-    report(
-        "kernel",
-        peer_seconds=peer["seconds"],
-        our_seconds=seconds,
-        agrees=bool(gap < 1e-8 and is_same_objective and model.loss_ <= peer["loss"] + 1e-9),
-        peer=f"np {peer['version']}",
-        peer_cpu_seconds=peer["cpu_seconds"],
-        data=origin,
-        rows=given.rows,
-        starts=given.starts,
-        our_loss=model.loss_,
-        peer_loss=peer["loss"],
-        largest_probability_gap=gap,
-    )
+    report_against_np("kernel", X, model, seconds, peer, at_peer, data=origin)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the kernel benchmarks share: a sample of the paper's size, and a way to run R's np."""
+"""What the kernel benchmarks share: a sample of the paper's size, a way to run R's np, and the verdict."""
 
 import argparse
 import json
@@ -6,8 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from tests.benchmarks.harness import report
 from tests.nonparametric.samples import pedestrians
 
 REAL_PEDESTRIANS = Path(__file__).parents[3] / "shared/data/crss_pedestrians"
@@ -54,3 +56,23 @@ def run_np(script, X, y, **arguments):
         path.write_text(json.dumps(request))
         command = ["Rscript", Path(__file__).with_name(script), path]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def report_against_np(case, X, ours, seconds, peer, at_peer, **more):
+    """We agree if `at_peer`, our model at np's optimum, is np's model, and `ours` is no worse than it."""
+    gap = float(np.abs(at_peer.predict_proba(X)[:, 1] - peer["probabilities"]).max())
+    is_same_objective = abs(at_peer.loss_ - peer["loss"]) < 1e-8
+    report(
+        case,
+        peer_seconds=peer["seconds"],
+        our_seconds=seconds,
+        agrees=gap < 1e-8 and is_same_objective and ours.loss_ <= peer["loss"] + 1e-9,
+        peer=f"np {peer['version']}",
+        peer_cpu_seconds=peer["cpu_seconds"],
+        rows=len(X),
+        starts=ours.n_init,
+        our_loss=ours.loss_,
+        peer_loss=peer["loss"],
+        largest_probability_gap=gap,
+        **more,
+    )

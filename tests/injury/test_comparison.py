@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from crashlake.injury import InjurySettings, SparkSeverityClassifier, SparkSeverityModel, count_labels
-from crashlake.injury.comparison import Comparison, Study, subset
+from crashlake.injury.comparison import Comparison, Experiment, subset
 from crashlake.injury.people import People
 from crashlake.injury.training import SPLIT
 from crashlake.lake.errors import CrashlakeError
@@ -25,13 +25,13 @@ def frame(spark, rows):
 
 
 @pytest.fixture(scope="module")
-def study(frame):
-    return Study.prepare(frame, InjurySettings(trees=10), "injury")
+def experiment(frame):
+    return Experiment.prepare(frame, InjurySettings(trees=10), "injury")
 
 
 @pytest.fixture(scope="module")
-def comparison(study):
-    return Comparison.run(study)
+def comparison(experiment):
+    return Comparison.run(experiment)
 
 
 def test_splits_are_stratified_and_keep_a_crash_together(frame):
@@ -64,8 +64,8 @@ def test_all_ten_are_compared_and_validation_rows_choose(comparison):
     assert comparison.winner.name == max(scores, key=scores.get)
 
 
-def test_nothing_is_learned_from_held_out_rows(frame, study):
-    held_out = study.sample.filter(pc.field(SPLIT) != "train")["narrative"].to_pylist()
+def test_nothing_is_learned_from_held_out_rows(frame, experiment):
+    held_out = experiment.sample.filter(pc.field(SPLIT) != "train")["narrative"].to_pylist()
     is_held_out = F.col("narrative").isin(held_out)
     altered = frame.withColumns(
         {
@@ -76,13 +76,13 @@ def test_nothing_is_learned_from_held_out_rows(frame, study):
             ),
         }
     )
-    other = Study.prepare(altered, study.candidates.settings, "injury")
+    other = Experiment.prepare(altered, experiment.candidates.settings, "injury")
     for name in ("xgboost_tfidf", "tuned"):
-        assert other.candidates.fit(name).to_bytes() == study.candidates.fit(name).to_bytes()
+        assert other.candidates.fit(name).to_bytes() == experiment.candidates.fit(name).to_bytes()
 
 
-def test_spark_scores_everyone_as_one_machine_does(rows, study, comparison):
-    scored = to_arrow(comparison.winner.transform(study.people.frame))
+def test_spark_scores_everyone_as_one_machine_does(rows, experiment, comparison):
+    scored = to_arrow(comparison.winner.transform(experiment.people.frame))
     assert len(scored) == (rows["severity"] != "O").sum()
     assert len(subset(scored, "unlabelled")) == rows["severity"].isna().sum()
     np.testing.assert_allclose(
@@ -90,8 +90,8 @@ def test_spark_scores_everyone_as_one_machine_does(rows, study, comparison):
     )
 
 
-def test_label_counts_are_those_of_rescoring_everyone(frame, study):
-    model = study.candidates.fit("xgboost")
+def test_label_counts_are_those_of_rescoring_everyone(frame, experiment):
+    model = experiment.candidates.fit("xgboost")
     counts = count_labels(model, frame, ["seat_belts", "limits_up_5"])
     changes = {
         "baseline": {},
@@ -108,17 +108,21 @@ def test_label_counts_are_those_of_rescoring_everyone(frame, study):
 def test_a_giveaway_stops_the_run_until_it_is_dropped_or_accepted(frame):
     leaky = frame.withColumn("morgue", F.col("severity") == "K")
     with pytest.raises(CrashlakeError, match="'morgue' nearly determines severity K"):
-        Study.prepare(leaky, InjurySettings(), "injury")
-    assert "morgue" in Study.prepare(leaky, InjurySettings(accept="morgue"), "injury").sample.column_names
-    assert "morgue" not in Study.check(leaky, InjurySettings(drop="morgue"), "injury")[0].names
+        Experiment.prepare(leaky, InjurySettings(), "injury")
+    assert (
+        "morgue" in Experiment.prepare(leaky, InjurySettings(accept="morgue"), "injury").sample.column_names
+    )
+    assert "morgue" not in Experiment.check(leaky, InjurySettings(drop="morgue"), "injury")[0].names
 
 
 def test_marked_columns_are_never_features(frame):
-    marked = mark_only(frame, Mark.OUTCOME, ["hour"])
-    features, _ = Study.check(marked, InjurySettings(), "injury")
-    assert not {"hour", "severity", "crash_id", "vehicle_number", "narrative"} & set(features.names)
+    marked = mark_only(frame.withColumn("officer", F.col("weather")), Mark.OUTCOME, ["hour"])
+    features, _ = Experiment.check(marked, InjurySettings(), "injury")
+    assert not {"hour", "officer", "severity", "crash_id", "vehicle_number", "narrative"} & set(
+        features.names
+    )
     with pytest.raises(CrashlakeError, match="'hour' gives away the outcome"):
-        Study.check(marked, InjurySettings(features=["hour"]), "injury")
+        Experiment.check(marked, InjurySettings(features=["hour"]), "injury")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,7 @@ def test_marked_columns_are_never_features(frame):
 )
 def test_unusable_labels_are_named(frame, severity, message):
     with pytest.raises(CrashlakeError, match=message):
-        Study.prepare(frame.withColumn("severity", F.expr(severity)), InjurySettings(), "injury")
+        Experiment.prepare(frame.withColumn("severity", F.expr(severity)), InjurySettings(), "injury")
 
 
 @pytest.mark.classic
@@ -148,16 +152,23 @@ def test_the_spark_estimator_saves_and_loads(frame, tmp_path):
     assert list(model.test_metrics_) == ["tuned"]
 
 
-@pytest.mark.slow
-@pytest.mark.classic
 @pytest.mark.parametrize("name", ["tuned", "xgboost_tfidf"])
-def test_a_large_training_set_goes_to_the_distributed_booster(frame, name):
+@pytest.mark.parametrize(
+    ("asked", "used"),
+    [
+        pytest.param("auto", "xgboost_spark", marks=[pytest.mark.classic, pytest.mark.slow]),
+        pytest.param("synapseml", "synapseml", marks=pytest.mark.spark35),
+    ],
+)
+def test_a_large_training_set_goes_to_the_distributed_booster(frame, name, asked, used):
     def fit(**limits):
-        study = Study.prepare(frame, InjurySettings(include_uninjured=True, trees=20, **limits), "injury")
-        everyone = to_arrow(study.people.frame.where(F.col(SPLIT) == "test"))
-        return study.engine, study.candidates.fit(name).evaluate(everyone).metrics()
+        experiment = Experiment.prepare(
+            frame, InjurySettings(include_uninjured=True, trees=20, **limits), "injury"
+        )
+        everyone = to_arrow(experiment.people.frame.where(F.col(SPLIT) == "test"))
+        return experiment.engine, experiment.candidates.fit(name).evaluate(everyone).metrics()
 
-    (_, local), (engine, distributed) = fit(), fit(max_local_rows=6000)
-    assert engine == "xgboost_spark"
+    (_, local), (engine, distributed) = fit(), fit(max_local_rows=6000, engine=asked)
+    assert engine == used
     assert distributed["macro_f1"] > local["macro_f1"] - 0.06
     assert name != "tuned" or distributed["log_loss"] < local["log_loss"] + 0.02

@@ -1,11 +1,14 @@
 """The two jobs, from agency files to tables."""
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from crashlake.injury import SeverityModel
 from crashlake.injury.whatif.catalogue import PUBLISHED
 from crashlake.simulate import kentucky
+from tests.injury import planted
 
 STUDY = """
 sources:
@@ -16,6 +19,23 @@ injury_severity: {models: [xgboost_tfidf, tuned], trees: 20}
 what_if:
   confidence: 0.99
   scenarios: [published, {name: all_insured, set: {is_insured: true}}]
+"""
+KEY = ["crash_id", "vehicle_number", "person_number"]
+NIGHTLY_STUDY = """
+refit_days: 30
+sources:
+  files: people*.parquet
+  tables:
+    persons:
+      columns:
+        crash_id: crash_id
+        vehicle_number: vehicle_number
+        person_number: person_number
+        severity: severity
+        age_years: age_years
+        weather: weather
+        narrative: {from: narrative, type: narrative}
+injury_severity: {models: [tuned]}
 """
 
 
@@ -49,18 +69,30 @@ def test_the_whole_kentucky_chain_recovers_what_was_planted(spark, run_study, tm
     assert {"narrative", "aadt", "is_belted"} <= set(winner.columns)
     assert not {"is_transported", "killed_count", "injury_location_code"} & set(winner.columns)
 
-    narratives = tmp_path / "2023/Narrative.csv"
-    narratives.write_bytes(narratives.read_bytes().replace(b"had minor damage", b"was torn apart"))
-    jobs = ["ingest", "locate", "injury_severity"]
-    results = run_study(
-        STUDY, data=tmp_path, jobs=jobs, warehouse=tmp_path / "warehouse", changes=["refit_days=30"]
-    )
-    rescored = (
-        results.read("injury_predictions").toPandas().merge(predictions, on=["crash_id", "person_number"])
-    )
-    assert results.model("injury_severity", "winner") == winner.to_bytes()
-    assert rescored["split_x"].equals(rescored["split_y"])
-    assert 0 < ((rescored["prob_k_x"] - rescored["prob_k_y"]).abs() > 1e-9).mean() < 0.2
+
+@pytest.mark.slow
+def test_new_people_and_new_levels_are_scored_by_the_stored_model(run_study, tmp_path):
+    def predictions(results):
+        return results.read("injury_predictions").toPandas().set_index(KEY).sort_index()
+
+    people = planted.records(planted.draw(2500, 0), with_narratives=True).query("severity != 'O'")
+    people.to_parquet(tmp_path / "people.parquet")
+    first = run_study(NIGHTLY_STUDY, data=tmp_path, warehouse=tmp_path / "warehouse")
+    before, stored = predictions(first), first.model("injury_severity", "winner")
+
+    new = people.head(50).assign(weather="VOLCANIC ASH", narrative="Unheardof words only", age_years=None)
+    new = new.assign(crash_id="new" + new["crash_id"], severity=new["severity"].where(np.arange(50) > 0))
+    new.astype(people.dtypes.drop("age_years")).to_parquet(tmp_path / "people_new.parquet")
+    later = run_study(NIGHTLY_STUDY, data=tmp_path, warehouse=tmp_path / "warehouse")
+
+    after, winner = predictions(later), SeverityModel.from_bytes(stored)
+    assert later.model("injury_severity", "winner") == stored
+    assert {"weather", "narrative"} <= set(winner.columns)
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    added = after.loc[new.set_index(KEY).index]
+    assert added["split"].tolist() == ["unlabelled"] + ["new"] * 49
+    expected = winner.fitted.probabilities(pa.Table.from_pandas(new))
+    np.testing.assert_allclose(added[["prob_c", "prob_b", "prob_a", "prob_k"]], expected, atol=1e-6)
 
 
 @pytest.mark.slow

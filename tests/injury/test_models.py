@@ -54,7 +54,7 @@ def test_metrics_match_scikit_learn():
     precision, recall, *_ = metrics.precision_recall_fscore_support(labels, decisions, zero_division=0)
     assert [found[f"precision_{c}"] for c in "cbak"] == pytest.approx(precision)
     assert [found[f"recall_{c}"] for c in "cbak"] == pytest.approx(recall)
-    assert list(evaluation.confusion()["people"]) == list(metrics.confusion_matrix(labels, decisions).ravel())
+    assert list(evaluation.confusion["people"]) == list(metrics.confusion_matrix(labels, decisions).ravel())
 
 
 def test_the_recipe_drops_mostly_missing_columns_and_imputes_from_training_rows():
@@ -122,8 +122,9 @@ def test_giveaways_are_found_and_identifiers_and_causes_are_not():
 
 
 @pytest.mark.parametrize("name", ["tuned", "xgboost_tfidf", "random_forest", "adaboost_word2vec"])
-def test_a_stored_model_scores_the_same(injured, name):
+def test_a_stored_model_scores_the_same_even_on_new_levels(injured, name):
     X, y = injured
+    X = X.assign(weather=X["weather"].mask(np.arange(len(X)) > 500, "NEVER SEEN"))
     classifier = SeverityClassifier(name).fit(X[:400], y[:400])
     expected, labels = classifier.predict_proba(X[400:]), classifier.predict(X[400:])
     classifier.model_ = SeverityModel.from_bytes(classifier.model_.to_bytes())

@@ -27,7 +27,7 @@ def test_without_a_prior_each_stage_is_a_weighted_logit_with_clustered_errors():
         X.astype(np.float32), Outcomes(labels, weights, units, survey([0] * 40), 2), np.full((3, 2), 1e3)
     )
 
-    for stage, errors in enumerate(np.sqrt(fit.covariance.diagonal()).reshape(2, 3)):
+    for stage, errors in enumerate(np.sqrt(fit.covariance(np.eye(6)).diagonal()).reshape(2, 3)):
         at = labels >= stage
         logit = sm.GLM(labels[at] > stage, X[at], sm.families.Binomial(), var_weights=weights[at])
         reference = logit.fit()
@@ -43,7 +43,8 @@ def test_a_column_with_no_data_keeps_its_prior_uncertainty():
     labels = np.repeat([1, 0], 200)
     X = np.c_[np.ones(400), np.zeros(400)].astype(np.float32)
     outcomes = Outcomes(labels, np.ones(400), np.arange(400) % 20, survey([0] * 20), 1)
-    assert fit_stages(X, outcomes, np.array([[10, 10], [2, 0.5]])).covariance[1, 1] == pytest.approx(4.25)
+    fit = fit_stages(X, outcomes, np.array([[10, 10], [2, 0.5]]))
+    assert fit.covariance(np.eye(2))[1, 1] == pytest.approx(4.25)
 
 
 def test_gradients_match_finite_differences():

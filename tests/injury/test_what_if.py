@@ -6,7 +6,7 @@ from crashlake.injury import Scenario, storage, what_if
 from crashlake.injury.settings import WhatIfSettings
 from crashlake.injury.whatif.analysis import Analysis
 from crashlake.injury.whatif.catalogue import PUBLISHED
-from crashlake.injury.whatif.results import FittedWhatIf
+from crashlake.injury.whatif.tally import WhatIfModel
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_spark
 from crashlake.lake.marks import Mark, mark_only
@@ -128,13 +128,11 @@ def test_the_breakdown_adds_up(found, results):
 
 
 def test_the_model_is_stored_without_loss_and_reads_no_narrative(found):
-    content = storage.dump(found.fitted)
-    loaded = storage.load(FittedWhatIf, content)
-    np.testing.assert_array_equal(loaded.covariances[3], found.fitted.covariances[3])
-    assert [effect.plan for effect in loaded.model.effects] == [
-        effect.plan for effect in found.fitted.model.effects
-    ]
-    assert "narrative" not in loaded.model.design.basis.encoder.features
+    loaded = storage.load(WhatIfModel, storage.dump(found.model))
+    for stored, fitted in zip(loaded.effects, found.model.effects, strict=True):
+        assert stored.plan == fitted.plan
+        np.testing.assert_array_equal(stored.regression.coefficients, fitted.regression.coefficients)
+    assert "narrative" not in loaded.design.basis.encoder.features
 
 
 def test_a_sample_that_favours_severe_crashes_is_weighted_back(spark, people):
@@ -148,7 +146,7 @@ def test_a_sample_that_favours_severe_crashes_is_weighted_back(spark, people):
     )[is_severe | (number % 7 == 0)]
     found = what_if(to_spark(spark, sample), ["seat_belts"], confidence=0.99)
     deaths = found.results.set_index("severity").loc["K"]
-    assert len(found.fitted.model.survey.units) == 30
+    assert len(found.model.survey.units) == 30
     assert deaths["baseline_count"] == pytest.approx((people["severity"] == "K").sum(), rel=0.1)
     assert deaths["change_low"] < planted.truth(people)["seat_belts", "K"] < deaths["change_high"] < 0
     assert found.test_counts.eval("abs(count - expected_count) < 3 * standard_error").all()
@@ -206,11 +204,14 @@ def test_derived_columns_follow_what_they_are_made_from(small):
         ({"scenarios": [{"name": "a", "combine": ["a"]}]}, "includes itself"),
         ({"scenarios": [{"name": "a", "set": {"hour": 2}}]}, "gives away the outcome"),
         ({"features": ["hour"]}, "gives away the outcome"),
+        ({"features": ["narrative"]}, "is free text"),
+        ({"by": ["narrative"]}, "is free text"),
         ({"by": ["county"]}, "by: unknown column"),
         ({"weight": "weight"}, "weight: unknown column"),
     ],
 )
 def test_bad_settings_are_refused_before_any_work(small, settings, message):
+    small = small.withColumn("narrative", small["weather"])
     with pytest.raises(CrashlakeError, match=message):
         Analysis(mark_only(small, Mark.OUTCOME, ["hour"]), WhatIfSettings(**settings), "what_if")
 

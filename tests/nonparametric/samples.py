@@ -10,6 +10,7 @@ from scipy.special import expit
 NP_CASES = json.loads((Path(__file__).parent / "fixtures/np_reference.json").read_text())["cases"]
 # The coefficients of `true_probability`, relative to that of speed.
 TRUE_INDEX = {"light=dark": 15, "light=dusk": 0, "alcohol=true": 20, "age": 0}
+HELD = {"speed": 40, "light": "dark", "alcohol": False, "age": 45, "sex": "male"}
 GRADES = {"grade": ["0", "1", "2", "3"]}
 
 
@@ -31,6 +32,24 @@ def pedestrians(rows, seed=0):
         }
     )
     return X, (random.random(rows) < true_probability(X)).to_numpy(int)
+
+
+def bent_probability(X):
+    """What no logit fits: a step in speed that darkness steepens, a U in age, and a faint effect of alcohol."""
+    step = 2 * expit((X.speed - 42) / 4) * (1 + 0.5 * (X.light == "dark"))
+    return expit(step + 0.3 * X.alcohol + ((X.age - 40) / 45) ** 2 - 1.6)
+
+
+def band_coverage(model, truth):
+    """For each feature, the share of its effect curve whose band holds the truth, and the band's mean width."""
+    found = {}
+    for name in HELD:
+        curve = model.effect_curve(name, HELD)
+        values = curve.value if curve.level.isna().all() else curve.level
+        true = truth(pd.DataFrame(HELD | {name: values == "true" if name == "alcohol" else values}))
+        low, high = curve.probability_low, curve.probability_high
+        found[name] = {"coverage": true.between(low, high).mean(), "width": (high - low).mean()}
+    return pd.DataFrame(found).T
 
 
 def plain_kernel(X, bandwidths):

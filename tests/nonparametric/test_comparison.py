@@ -80,8 +80,10 @@ def repeated_fits():
     return [fit(X[["speed", "light", "alcohol"]], y)[2] for X, y in samples]
 
 
-@pytest.mark.parametrize("name", ["kernel_density", "single_index", "logit"])
-def test_effect_curves_follow_the_truth_within_their_bands(repeated_fits, name):
+@pytest.mark.parametrize(
+    ("name", "widest"), [("kernel_density", 0.25), ("single_index", 0.15), ("logit", 0.15)]
+)
+def test_effect_curves_follow_the_truth_within_their_bands(repeated_fits, name, widest):
     held, random = {"light": "dark", "alcohol": False}, np.random.default_rng(0)
     curves = pd.concat(
         effect_curves(models.by_name[name], models.features, ["speed"], held, 100, random)
@@ -89,8 +91,8 @@ def test_effect_curves_follow_the_truth_within_their_bands(repeated_fits, name):
     )
     truth = true_probability(pd.DataFrame({"speed": curves.value, **held}))
     assert np.abs(curves.probability - truth).mean() < 0.04
-    assert truth.between(curves.probability_low, curves.probability_high).mean() > 0.75
-    assert 0.05 < (curves.probability_high - curves.probability_low).mean() < 0.15
+    assert truth.between(curves.probability_low, curves.probability_high).mean() > 0.85
+    assert 0.05 < (curves.probability_high - curves.probability_low).mean() < widest
 
 
 def test_a_misspelt_level_to_hold_is_named(repeated_fits):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.stats import binomtest
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
@@ -14,6 +15,8 @@ from crashlake.nonparametric.criteria import LeaveOneOut
 from tests.nonparametric.samples import (
     GRADES,
     NP_CASES,
+    band_coverage,
+    bent_probability,
     pedestrians,
     plain_kernel,
     plain_log_loss,
@@ -123,6 +126,27 @@ def test_noise_is_smoothed_out_and_the_truth_recovered(criterion):
     # In any one sample, noise has some chance of looking like an effect.
     assert table.is_irrelevant[["age", "sex"]].mean() > 0.75
     assert table.is_smoothed_out[["age", "sex"]].mean() >= 0.5
+
+
+@pytest.mark.parametrize("truth", [true_probability, bent_probability])
+def test_the_bands_hold_the_truth_as_often_as_they_claim(truth):
+    found = []
+    for seed in range(12):
+        X, _ = pedestrians(500, seed)
+        y = np.random.default_rng([seed, 1]).random(500) < truth(X)
+        found.append(band_coverage(KernelDensityClassifier(n_init=1).fit(X, y), truth))
+    coverage, width = pd.concat(found).mean()
+    assert coverage > 0.91 and width < 0.6
+
+
+def test_with_one_discrete_feature_the_band_is_clopper_and_pearsons():
+    X, y = pedestrians(150)
+    y = y * (X.light != "dusk")
+    curve = KernelDensityClassifier().fit(X[["light"]], y).effect_curve("light", replicates=4000)
+    for step in curve.itertuples():
+        exact = binomtest(y[X.light == step.level].sum(), (X.light == step.level).sum()).proportion_ci()
+        expected = min(exact.low, step.probability), max(exact.high, step.probability)
+        assert (step.probability_low, step.probability_high) == pytest.approx(expected, abs=0.02)
 
 
 def test_constant_and_empty_columns_change_nothing():

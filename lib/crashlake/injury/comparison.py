@@ -45,19 +45,16 @@ class Candidates:
 
     def fit(self, name: str) -> SeverityModel:
         training = self.recipe.training
-        reader = training.reader if self.reads_text(name) else None
+        if not self.reads_text(name):
+            training = replace(training, reader=None)
         fitted: TunedModel | PublishedModel
         if name == "tuned":
-            fitted, features = (
-                TunedModel.fit(replace(training, reader=reader), self.settings.max_terms),
-                training.features.names,
-            )
+            fitted, features = TunedModel.fit(training, self.settings.max_terms), training.features.names
         else:
             fitted = self.recipe.fit(name)
             features = [slot.feature for slot in fitted.design.structured.slots]
-        return SeverityModel(
-            name, self.classes, list(dict.fromkeys(features + (reader.columns if reader else []))), fitted
-        )
+        columns = features + (training.reader.columns if training.reader else [])
+        return SeverityModel(name, self.classes, list(dict.fromkeys(columns)), fitted)
 
     def reads_text(self, name: str) -> bool:
         return self.recipe.vocabulary is not None if name == "tuned" else name.endswith(("tfidf", "word2vec"))
@@ -77,15 +74,15 @@ class Candidates:
         return twin
 
     def telling_words(self) -> pd.DataFrame:
-        if not self.recipe.vocabulary:
+        training, vocabulary = self.recipe.training, self.recipe.vocabulary
+        if not vocabulary or not training.corpus:
             return pd.DataFrame()
-        training = self.recipe.training
         is_severe = np.isin(self.classes, ["K", "A"])[training.labels]
-        return telling_words(training.table, self.recipe.vocabulary, is_severe)
+        return telling_words(training.corpus, vocabulary, is_severe, self.settings.shown_words)
 
 
 @dataclass(frozen=True)
-class Study:
+class Experiment:
     """The people, split; the sample of them on this machine; and the candidates, ready to fit."""
 
     people: People
@@ -109,7 +106,7 @@ class Study:
         return choose_features(frame, settings, place), reader
 
     @classmethod
-    def prepare(cls, frame: DataFrame, settings: InjurySettings, place: str) -> "Study":
+    def prepare(cls, frame: DataFrame, settings: InjurySettings, place: str) -> "Experiment":
         features, reader = cls.check(frame, settings, place)
         inputs = list(dict.fromkeys(features.names + (reader.columns if reader else [])))
         columns = dict.fromkeys(["crash_id", *marked(frame, Mark.KEY), "severity", *inputs])
@@ -143,8 +140,8 @@ class Comparison:
     """The best text model's name with the mask and without it."""
 
     @classmethod
-    def run(cls, study: Study, progress: Callable[[str], None] = lambda _: None) -> "Comparison":
-        candidates, validation = study.candidates, subset(study.sample, VALIDATION)
+    def run(cls, experiment: Experiment, progress: Callable[[str], None] = lambda _: None) -> "Comparison":
+        candidates, validation = experiment.candidates, subset(experiment.sample, VALIDATION)
         models, evaluations = {}, {}
         for name in candidates.possible():
             progress(f"fitting {name}")
@@ -161,7 +158,7 @@ class Comparison:
             evaluations[twin, VALIDATION] = models[twin].evaluate(validation)
             mask_pair = (best_reader, twin) if is_masked else (twin, best_reader)
 
-        test = subset(study.sample, TEST)
+        test = subset(experiment.sample, TEST)
         evaluations |= {(name, TEST): model.evaluate(test) for name, model in models.items()}
         return cls(models[ranked[0]], evaluations, mask_pair)
 

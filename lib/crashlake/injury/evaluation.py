@@ -1,6 +1,7 @@
 """How well a model predicts several classes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ class Evaluation:
             "label_count": called,
             "expected_count": self.probabilities.sum(axis=0),
         }
-        bins = self.calibration()
+        bins = self.calibration
         own_probability = self.probabilities[np.arange(len(self.labels)), self.labels]
         overall = {
             "macro_f1": by_class["f1"][actual + called > 0].mean(),
@@ -48,10 +49,12 @@ class Evaluation:
             for name, value in zip(self.classes, values, strict=True)
         }
 
+    @property
     def confusion(self) -> pd.DataFrame:
         cells = pd.MultiIndex.from_product([self.classes] * 2, names=["severity", "predicted_severity"])
         return pd.DataFrame({"people": self._matrix.ravel()}, cells).reset_index()
 
+    @cached_property
     def calibration(self) -> pd.DataFrame:
         """For each class, the predicted and observed share in tenths of the people."""
         curves = {

@@ -32,28 +32,28 @@ def refuse_giveaways(
 def giveaways(table: pa.Table, features: Features) -> Iterator[tuple[str, int, float]]:
     """Each such feature, the class that it reveals best, and how well."""
     encoder = features.encoder(table, BOOSTER_LEVELS)
-    labels, half = np.asarray(table[LABEL]), np.asarray(table[FOLD]) % 2 == 0
+    labels, halves = np.asarray(table[LABEL]), np.asarray(table[FOLD]) % 2
     for name in features.names:
         cells = encoder.codes(table, name) + 1 if name in encoder.levels else _bins(numbers(table[name]))
-        rules = {int(label): _held_out_rule(cells, labels == label, half) for label in np.unique(labels)}
-        if revealed := [
-            (_strength(rule, labels == label), label)
-            for label, rule in rules.items()
-            if _reveals(rule, labels == label)
-        ]:
-            strength, label = max(revealed)
-            yield name, label, strength
+        shape = (labels.max() + 1, 2, cells.max() + 1)
+        places = np.ravel_multi_index((labels, halves, cells), shape)
+        counts = np.bincount(places, minlength=np.prod(shape)).reshape(shape)
+        strengths = [_strength_if_revealed(of_class, counts.sum(axis=0)) for of_class in counts]
+        if any(strengths):
+            yield name, int(np.argmax(strengths)), max(strengths)
 
 
-def _reveals(called: Labels, is_class: Labels) -> bool:
-    hits = (called & is_class).sum()
+def _strength_if_revealed(hits: Labels, sizes: Labels) -> float:
+    """Learn in each half which cells pick out a class, and try them in the other. 0 if they do not.
+
+    `hits` counts the class's rows and `sizes` all rows, by half and cell.
+    """
+    is_called = np.array([_best_cells(hits[half], sizes[half]) for half in (1, 0)])
+    caught, called = hits[is_called].sum(), sizes[is_called].sum()
+    strength = float(_phi(caught, called, hits.sum(), sizes.sum()))
     # A crash's count of deaths points at the survivors too, but it misses none of the dead.
-    corners_it = hits >= 0.95 * is_class.sum() and called.mean() <= 0.1
-    return bool(hits >= _MIN_HITS and (corners_it or _strength(called, is_class) >= MAX_CORRELATION))
-
-
-def _strength(called: Labels, is_class: Labels) -> float:
-    return float(_phi((called & is_class).sum(), called.sum(), is_class.sum(), len(called)))
+    corners_it = caught >= 0.95 * hits.sum() and called <= 0.1 * sizes.sum()
+    return strength if caught >= _MIN_HITS and (corners_it or strength >= MAX_CORRELATION) else 0.0
 
 
 def _bins(values: np.ndarray) -> Labels:
@@ -66,16 +66,10 @@ def _bins(values: np.ndarray) -> Labels:
     return np.where(np.isnan(values), 0, cells + 1)
 
 
-def _held_out_rule(cells: Labels, is_class: Labels, half: Labels) -> Labels:
-    """Whether each row is in the cells that best pick out the class in the other half."""
-    called = np.empty(len(cells), bool)
-    for learn in (half, ~half):
-        hits = np.bincount(cells[learn], is_class[learn], cells.max() + 1)
-        sizes = np.bincount(cells[learn], minlength=len(hits))
-        order = np.argsort(-hits / np.maximum(sizes, 1), kind="stable")
-        by_cut = _phi(hits[order].cumsum(), sizes[order].cumsum(), hits.sum(), sizes.sum())
-        called[~learn] = (np.argsort(order) <= by_cut.argmax())[cells[~learn]]
-    return called
+def _best_cells(hits: Labels, sizes: Labels) -> Labels:
+    order = np.argsort(-hits / np.maximum(sizes, 1), kind="stable")
+    by_cut = _phi(hits[order].cumsum(), sizes[order].cumsum(), hits.sum(), sizes.sum())
+    return np.argsort(order) <= by_cut.argmax()
 
 
 def _phi(both: Labels, called: Labels, actual: float, total: float) -> Labels:

@@ -22,21 +22,10 @@ from crashlake.learning.splits import TEST, TRAIN, VALIDATION
 UNLABELLED = "unlabelled"
 TRAIN_SHARE, VALIDATION_SHARE = 0.70, 0.15
 _BUCKETS = 2**14
-# Columns that say which record this is, or where and how it was placed, and not what happened.
-_NOT_CIRCUMSTANCES = (
-    *("*_id", "*_number", "*_name", "*milepoint*", "*latitude", "*longitude", "source_*", "sampl*"),
-    *(
-        "*severity",
-        "*narrative",
-        "is_involved",
-        "match_*",
-        "is_nearest_in_time",
-        "snap_*",
-        "*location_conflict",
-        "location_gap*",
-        "coordinate_status",
-    ),
-)
+# Columns that say which record this is, who made it, or where and how it was placed, and not what happened.
+_NOT_CIRCUMSTANCES = """*_id *_number *name *officer *investigator *badge* source_* sampl* *severity
+    *narrative is_involved *milepoint* *latitude *longitude match_* is_nearest_in_time snap_*
+    *location_conflict location_gap* coordinate_status"""
 
 
 def choose_features(
@@ -63,7 +52,7 @@ def _usable(frame: DataFrame, reserved: str | None) -> list[str]:
         for field in frame.schema
         if isinstance(field.dataType, NumericType | StringType | BooleanType)
         and field.name not in barred
-        and not any(fnmatch(field.name, pattern) for pattern in _NOT_CIRCUMSTANCES)
+        and not any(fnmatch(field.name, pattern) for pattern in _NOT_CIRCUMSTANCES.split())
     ]
 
 

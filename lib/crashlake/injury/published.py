@@ -9,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import xgboost
 from joblib import cpu_count
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 
+from crashlake.injury.corpus import Corpus
 from crashlake.injury.forests import Forest
 from crashlake.injury.settings import InjurySettings
-from crashlake.injury.terms import Vocabulary, WordVectors
+from crashlake.injury.terms import Vocabulary, WordVectors, with_text
 from crashlake.injury.training import LABEL, Features, Labels, Training
 from crashlake.lake.errors import CrashlakeError
 from crashlake.learning.boosters import Booster
@@ -85,9 +86,8 @@ class Design:
     structured: ImputingEncoder
     text: Vocabulary | WordVectors | None
 
-    def matrix(self, table: pa.Table) -> csr_matrix:
-        structured = self.structured.matrix(table)
-        return hstack([structured, self.text.transform(table)], "csr") if self.text else structured
+    def matrix(self, table: pa.Table, corpus: Corpus | None = None) -> csr_matrix:
+        return with_text(self.structured.matrix(table), self.text, table, corpus)
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Recipe:
         learner, _, text = name.replace("random_forest", "forest").partition("_")
         if text not in self._prepared:
             design = Design(self._selected, self._text(text))
-            matrix = design.matrix(self.training.table)
+            matrix = design.matrix(self.training.table, self.training.corpus)
             balanced = oversample(matrix, self.training.labels, len(self._selected.slots), self.training.seed)
             self._prepared[text] = (design, *balanced)
         design, matrix, labels = self._prepared[text]
@@ -146,10 +146,7 @@ class Recipe:
 
     @cached_property
     def vocabulary(self) -> Vocabulary | None:
-        """None where there are no narratives to speak of."""
-        table, reader = self.training.table, self.training.reader
-        vocabulary = Vocabulary.fit(table, reader, self.settings.max_terms) if reader else None
-        return vocabulary if vocabulary and vocabulary.terms else None
+        return self.training.vocabulary(self.settings.max_terms)
 
     @cached_property
     def ranking(self) -> tuple[ImputingEncoder, Floats]:
@@ -171,11 +168,11 @@ class Recipe:
     def _text(self, kind: str) -> Vocabulary | WordVectors | None:
         if not kind:
             return None
-        if not self.vocabulary:
+        if not self.vocabulary or not self.training.corpus:
             raise CrashlakeError(f"A {kind} model needs narratives, and the training rows have too few.")
         if kind == "tfidf":
             return self.vocabulary
-        return WordVectors.fit(self.training.table, self.vocabulary, self.training.seed)
+        return WordVectors.fit(self.training.corpus, self.vocabulary, self.training.seed)
 
     def _random_forest(self, matrix: csr_matrix, labels: Labels, rows_per_tree: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier

@@ -62,6 +62,9 @@ class InjurySettings(PeopleSettings):
     """Remove statements of the outcome, such as "pronounced dead", from the narratives."""
     outcome_words: Texts = ()
     """More words or phrases to mask. A final `*` stands for any ending."""
+    shown_words: Texts = ()
+    """More words that `injury_words` and the report may quote, besides the built-in list of words about
+    crashes. A final `*` stands for any ending, so `"*"` shows every common word, names included."""
     max_missing_share: float = Field(0.5, ge=0, le=1)
     """The nine published models drop columns with a larger share of missing values."""
     top_features: int = Field(100, ge=1)

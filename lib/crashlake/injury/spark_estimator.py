@@ -10,7 +10,7 @@ from pyspark.ml.param.shared import HasInputCols
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from crashlake.injury.comparison import Comparison, Study
+from crashlake.injury.comparison import Comparison, Experiment
 from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import InjurySettings
 
@@ -63,7 +63,7 @@ class SparkSeverityClassifier(
         settings = InjurySettings.model_validate(
             {"features": self.getInputCols(), **self.getOrDefault(self.settings)}
         )
-        comparison = Comparison.run(Study.prepare(dataset, settings, "SparkSeverityClassifier"))
+        comparison = Comparison.run(Experiment.prepare(dataset, settings, "SparkSeverityClassifier"))
         metrics = {
             name: found.metrics()
             for (name, subset), found in comparison.evaluations.items()

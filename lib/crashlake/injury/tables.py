@@ -81,7 +81,7 @@ INJURY_FEATURES = Table(
 
 INJURY_WORDS = Table(
     "injury_words",
-    "One word that at least 20 training narratives have, after masking.",
+    "One word about crashes that at least 20 training narratives have, after masking.",
     key=("word",),
     columns=(
         Column("word", "string", "The word, in lower case."),

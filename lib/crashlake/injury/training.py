@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from crashlake.injury.corpus import Corpus
 from crashlake.injury.narratives import Reader
+from crashlake.injury.terms import Vocabulary
 from crashlake.learning.boosters import Booster, Matrix
 from crashlake.learning.encoding import Encoder, Summary, summarise
 from crashlake.learning.settings import BoosterSettings
@@ -67,6 +70,18 @@ class Training:
     reader: Reader | None
     seed: int
     on_spark: SparkTrainer | None = None
+
+    @cached_property
+    def corpus(self) -> Corpus | None:
+        """The narratives, read once for all the models."""
+        return self.reader.read(self.table) if self.reader else None
+
+    def vocabulary(self, max_terms: int, as_occupant: bool = False) -> Vocabulary | None:
+        """None where there are no narratives to speak of."""
+        if not self.reader or not self.corpus:
+            return None
+        vocabulary = Vocabulary.fit(self.corpus, self.reader, max_terms, as_occupant)
+        return vocabulary if vocabulary.terms else None
 
     @property
     def labels(self) -> Labels:

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 from crashlake.injury.basis import MAX_LEVELS, Basis
+from crashlake.injury.corpus import Corpus
 from crashlake.injury.storage import Array
-from crashlake.injury.terms import Vocabulary
+from crashlake.injury.terms import Vocabulary, with_text
 from crashlake.injury.training import FOLD, FOLDS, LABEL, Labels, Training
 from crashlake.learning.boosters import Booster, TrainingRows, train_local
 from crashlake.learning.encoding import Encoder, Floats
@@ -40,10 +41,9 @@ class Ridges:
     def fit(cls, training: Training, max_terms: int) -> "Ridges":
         from sklearn.linear_model import Ridge
 
-        table, reader = training.table, training.reader
-        basis = Basis.fit(table, training.features)
-        vocabulary = Vocabulary.fit(table, reader, max_terms, as_occupant=True) if reader else None
-        matrix = _sparse_rows(basis, vocabulary, table).astype(np.float64)
+        basis = Basis.fit(training.table, training.features)
+        vocabulary = training.vocabulary(max_terms, as_occupant=True)
+        matrix = _sparse_rows(basis, vocabulary, training.table, training.corpus).astype(np.float64)
         targets = _worse_than(training.labels, training.classes).astype(float)
         coefficients = np.zeros((FOLDS, matrix.shape[1], 2, targets.shape[1]))
         intercepts = np.zeros((FOLDS, 2, targets.shape[1]))
@@ -57,9 +57,11 @@ class Ridges:
                     intercepts[fold, view] = ridge.intercept_
         return cls(basis, vocabulary, coefficients, intercepts)
 
-    def scores(self, table: pa.Table, folds: Labels | None = None) -> tuple[Floats, Floats]:
+    def scores(
+        self, table: pa.Table, folds: Labels | None = None, corpus: Corpus | None = None
+    ) -> tuple[Floats, Floats]:
         """Scores from the text and from everything: by each row's own fold, or else the folds' mean."""
-        matrix = _sparse_rows(self.basis, self.vocabulary, table)
+        matrix = _sparse_rows(self.basis, self.vocabulary, table, corpus)
 
         def predict(rows: csr_matrix, coefficients: Floats, intercepts: Floats) -> Floats:
             return rows @ coefficients.reshape(len(coefficients), intercepts.size) + intercepts.ravel()
@@ -89,7 +91,7 @@ class TunedModel:
     def fit(cls, training: Training, max_terms: int) -> "TunedModel":
         table, folds = training.table, training.folds
         encoder, ridges = training.features.encoder(table, MAX_LEVELS), Ridges.fit(training, max_terms)
-        from_text, from_all = ridges.scores(table, folds)
+        from_text, from_all = ridges.scores(table, folds, training.corpus)
         rows = _threshold_rows(encoder.matrix(table), from_text)
         boosters = _train_boosters(training, encoder, ridges, rows)
 
@@ -137,9 +139,10 @@ def decision_weights(probabilities: Floats) -> Floats:
     return weights / weights[0]
 
 
-def _sparse_rows(basis: Basis, vocabulary: Vocabulary | None, table: pa.Table) -> csr_matrix:
-    structured = csr_matrix(basis.matrix(table)) * STRUCTURED_SCALE
-    return hstack([structured, vocabulary.transform(table)], "csr") if vocabulary else structured
+def _sparse_rows(
+    basis: Basis, vocabulary: Vocabulary | None, table: pa.Table, corpus: Corpus | None
+) -> csr_matrix:
+    return with_text(csr_matrix(basis.matrix(table)) * STRUCTURED_SCALE, vocabulary, table, corpus)
 
 
 def _worse_than(labels: Labels, classes: int) -> NDArray[np.int8]:

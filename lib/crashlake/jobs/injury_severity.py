@@ -6,8 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from crashlake.injury import storage
-from crashlake.injury.comparison import Comparison, Study
-from crashlake.injury.evaluation import Evaluation
+from crashlake.injury.comparison import Comparison, Experiment
 from crashlake.injury.people import UNLABELLED, population
 from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import InjurySettings
@@ -28,30 +27,30 @@ WRITES = (INJURY_PREDICTIONS, INJURY_CONFUSION, INJURY_CALIBRATION, INJURY_FEATU
 
 
 def check(job: Job[InjurySettings]) -> None:
-    Study.check(_rows(job), job.settings, job.name)
+    Experiment.check(_rows(job), job.settings, job.name)
 
 
 def run(job: Job[InjurySettings]) -> None:
     job.progress("splitting the crashes")
     rows = keep(population(_rows(job), job.settings.include_uninjured))
-    study = Study.prepare(rows, job.settings, job.name)
-    comparison = Comparison.run(study, job.progress)
+    experiment = Experiment.prepare(rows, job.settings, job.name)
+    job.write(INJURY_FEATURES, experiment.candidates.recipe.importances())
+    job.write(INJURY_WORDS, experiment.candidates.telling_words())
+    comparison = Comparison.run(experiment, job.progress)
     winner = comparison.winner
 
     job.progress(f"scoring everyone with {winner.name}")
     _write_predictions(
-        job, winner, study.people.frame.withColumnRenamed(SPLIT, "split"), marked(rows, Mark.KEY)
+        job, winner, experiment.people.frame.withColumnRenamed(SPLIT, "split"), marked(rows, Mark.KEY)
     )
-    job.write(INJURY_CONFUSION, comparison.table(Evaluation.confusion))
-    job.write(INJURY_CALIBRATION, comparison.table(Evaluation.calibration))
-    job.write(INJURY_FEATURES, study.candidates.recipe.importances())
-    job.write(INJURY_WORDS, study.candidates.telling_words())
+    job.write(INJURY_CONFUSION, comparison.table(lambda found: found.confusion))
+    job.write(INJURY_CALIBRATION, comparison.table(lambda found: found.calibration))
     job.save_model("winner", storage.FORMAT, winner.to_bytes())
     for (model, subset), evaluation in comparison.evaluations.items():
         for metric, value in evaluation.metrics().items():
             job.metric(model, subset, metric, value)
     job.metric(winner.name, "validation", "is_winner", 1)
-    _summarise(job, study, comparison)
+    _summarise(job, experiment, comparison)
 
 
 def rescore(job: Job[InjurySettings]) -> None:
@@ -83,11 +82,15 @@ def _rows(job: Job[InjurySettings]) -> DataFrame:
     return job.rows(job.settings.rows_from(job.has))
 
 
-def _summarise(job: Job[InjurySettings], study: Study, comparison: Comparison) -> None:
+def _summarise(job: Job[InjurySettings], experiment: Experiment, comparison: Comparison) -> None:
     def test_f1(model: str) -> str:
         return f"{comparison.evaluations[model, TEST].metrics()['macro_f1']:.3f}"
 
-    counts, winner, fitted = study.people.counts, comparison.winner.name, study.candidates.possible()
+    counts, winner, fitted = (
+        experiment.people.counts,
+        comparison.winner.name,
+        experiment.candidates.possible(),
+    )
     job.say(
         f"Fitted {len(fitted)} of the models to {counts.to_numpy().sum():,} people. "
         f"The best on validation rows is {winner}, with macro-F1 {test_f1(winner)} on test rows."
@@ -101,6 +104,8 @@ def _summarise(job: Job[InjurySettings], study: Study, comparison: Comparison) -
         job.say("There are no narratives, so the text models were skipped.")
     if counts[TRAIN].sum() > job.settings.max_local_rows:
         exception = (
-            "" if study.engine == "xgboost" else f", except the boosters, which {study.engine} trained on all"
+            ""
+            if experiment.engine == "xgboost"
+            else f", except the boosters, which {experiment.engine} trained on all"
         )
-        job.say(f"Models were fitted and judged on a sample of {len(study.sample):,} people{exception}.")
+        job.say(f"Models were fitted and judged on a sample of {len(experiment.sample):,} people{exception}.")

@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from crashlake.jobs.context import Job
-from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import keep
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
@@ -68,7 +67,8 @@ def rescore(job: Job[KernelSettings]) -> None:
     """Scores today's rows with the stored models. Rows that the fit never met have no `split`."""
     stored, previous = job.previous_model(MODEL), job.previous(tables.KERNEL_PREDICTIONS)
     if stored is None or previous is None:
-        raise CrashlakeError(f"{job.name} has no stored models to score with. Run it with --force.")
+        run(job)
+        return
     rows = label_rows(job.rows(job.settings.rows), job.settings, job.name)
     if key := marked(rows, Mark.KEY):
         # A struct, because equal structs may hold nulls: a pedestrian may have no vehicle number.

@@ -20,7 +20,7 @@ def run(job: Job[WhatIfSettings]) -> None:
     job.write(WHATIF_RESULTS, found.results)
     job.write(WHATIF_BREAKDOWN, found.breakdown)
     job.write(WHATIF_SCENARIOS, found.scenarios)
-    job.save_model("what_if", storage.FORMAT, storage.dump(found.fitted))
+    job.save_model("what_if", storage.FORMAT, storage.dump(found.model))
     for metric, by_class in found.test_counts.to_dict().items():
         for severity, value in by_class.items():
             job.metric("what_if", TEST, f"{metric}_{severity.lower()}", value)
@@ -35,7 +35,7 @@ def _summarise(job: Job[WhatIfSettings], found: WhatIf) -> None:
     scenarios = found.scenarios
     is_estimated = scenarios["status"].isin(ESTIMATED)
     job.say(f"Estimated {is_estimated.sum()} of {len(scenarios)} scenarios. {CAVEAT}")
-    if "O" not in found.fitted.classes:
+    if "O" not in found.model.classes:
         job.say("The uninjured are not a class, so only people with a recorded injury are counted.")
     elif found.unlabelled_share > 0.1:
         job.say(

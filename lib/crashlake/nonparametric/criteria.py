@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from joblib import cpu_count
@@ -21,10 +21,10 @@ BlockSum = Callable[[Callable[[int], Array], int, float], Array]
 
 
 def sum_on_threads(function: Callable[[int], Array], blocks: int, cost_in_pairs: float) -> Array:
-    if cost_in_pairs < 2e6:
-        return np.sum([function(block) for block in range(blocks)], axis=0)
+    if blocks == 1 or cost_in_pairs < 1e6:
+        return reduce(np.add, map(function, range(blocks)))
     with ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
-        return np.sum(list(pool.map(function, range(blocks))), axis=0)
+        return reduce(np.add, pool.map(function, range(blocks)))
 
 
 class LeaveOneOut:

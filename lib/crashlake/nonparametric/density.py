@@ -1,9 +1,7 @@
 """The kernel conditional density of Hall, Racine and Li (2004), for a categorical outcome."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -13,16 +11,17 @@ from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.criteria import BACKGROUND, BlockSum, LeaveOneOut, sum_on_threads
 from crashlake.nonparametric.features import Array
-from crashlake.nonparametric.grid import BLOCK_ENTRIES, Grid, chunks
+from crashlake.nonparametric.grid import Grid, chunks
 from crashlake.nonparametric.kernels import ProductKernel
 from crashlake.nonparametric.search import descend, lowest
 from crashlake.nonparametric.settings import Criterion
 from crashlake.nonparametric.threads import one_blas_thread
 
 NARROWEST_GAUSSIAN = 1e-3  # in standard deviations
-SMALLEST_WEIGHT = 1e-10  # of a mismatch, and of the outcome's even share
+SMALLEST_WEIGHT = 1e-10  # about, of a mismatch and of the outcome's even share
 SMOOTHED_OUT_SHARE = 0.9  # of a discrete feature's upper bound
 SMOOTHED_OUT_SCALES = 3.0  # standard deviations of a continuous feature
+PARABOLA_OFFSET = 0.3  # gives the search's weights a slope at 0, so that it can leave that bound
 RELEVANT_LOG_LIKELIHOOD = 1.92  # half the 95% point of chi-squared with one degree of freedom
 
 
@@ -69,15 +68,6 @@ class DensityModel:
         sums = sums + BACKGROUND * self.cells.shares
         shares = sums / sums.sum(axis=-1, keepdims=True)
         return shares + self.blend * (1 / sums.shape[-1] - shares)
-
-    def replicates(self, points: Array, draws: Iterable[Array]) -> Array:
-        """The second class's probability at a few points, under each draw of the cells' weights."""
-        draws, sums = iter(draws), []
-        at_once = max(1, BLOCK_ENTRIES // self.cells.weights.size)
-        while group := list(islice(draws, at_once)):
-            sums.append(plain_sums(self.kernel, self.rates, points, self.cells.points, np.hstack(group)))
-        by_draw = np.hstack(sums).reshape(len(points), -1, len(self.cells.shares))
-        return self.from_sums(by_draw)[..., 1].T
 
     def bandwidth_table(self, add_up: BlockSum = sum_on_threads) -> pd.DataFrame:
         """Each bandwidth beside its upper bound, and what the fit would lose without the feature."""
@@ -131,20 +121,22 @@ def fit_density(
     space = _SearchSpace(kernel)
 
     def objective(position: Array) -> tuple[float, Array]:
-        rates, rate_slopes = space.rates(position[:-1])
-        loss, slopes = leave_one_out.evaluate(rates, position[-1], criterion, add_up)
-        return loss, slopes * np.append(rate_slopes, 1.0)
+        values, value_slopes = space.values(position)
+        loss, slopes = leave_one_out.evaluate(values[:-1], values[-1], criterion, add_up)
+        return loss, slopes * value_slopes
 
     positions = space.starts(cells.size, starts, random)
     loss, best = lowest([descend(objective, at, space.bounds, cells.size) for at in positions])
-    return DensityModel(kernel, cells, space.rates(best[:-1])[0], float(best[-1])), loss
+    values = space.values(best)[0]
+    return DensityModel(kernel, cells, values[:-1], float(values[-1])), loss
 
 
 class _SearchSpace:
     """Coordinates in which "irrelevant" is an ordinary bound that the search can reach and leave.
 
-    A discrete feature's coordinate is the weight of a mismatch, from 0 to 1. A continuous one's is
-    `log(1 + (scale / bandwidth)^2)`, which is 0 at an infinite bandwidth. The blend comes last.
+    A continuous feature's coordinate is `log(1 + (scale / bandwidth)^2)`, which is 0 at an infinite
+    bandwidth. A discrete one's gives the weight of a mismatch, from 0 to 1, and the last one gives
+    the blend. Those weights follow a parabola, because the loss curves most sharply near 0.
     """
 
     def __init__(self, kernel: ProductKernel) -> None:
@@ -152,17 +144,20 @@ class _SearchSpace:
         continuous, discrete = (0.0, np.log1p(NARROWEST_GAUSSIAN**-2)), (SMALLEST_WEIGHT, 1.0)
         self.bounds = [continuous if flag else discrete for flag in self.is_continuous] + [discrete]
 
-    def rates(self, position: Array) -> tuple[Array, Array]:
-        """The rates at a position, and their derivatives."""
-        mismatch = np.where(self.is_continuous, 1.0, position)
-        rates = np.where(self.is_continuous, np.expm1(position) / 2, -np.log(mismatch))
-        return rates, np.where(self.is_continuous, rates + 0.5, -1 / mismatch)
+    def values(self, position: Array) -> tuple[Array, Array]:
+        """The rates and then the blend at a position, and their derivatives."""
+        weights = position * (position + PARABOLA_OFFSET) / (1 + PARABOLA_OFFSET)
+        weight_slopes = (2 * position + PARABOLA_OFFSET) / (1 + PARABOLA_OFFSET)
+        mismatch = np.where(self.is_continuous, 1.0, weights[:-1])
+        rates = np.where(self.is_continuous, np.expm1(position[:-1]) / 2, -np.log(mismatch))
+        slopes = np.where(self.is_continuous, rates + 0.5, -weight_slopes[:-1] / mismatch)
+        return np.append(rates, weights[-1]), np.append(slopes, weight_slopes[-1])
 
     def starts(self, size: float, count: int, random: np.random.Generator) -> Array:
         """Silverman's rule first, then bandwidths drawn around it."""
         shape = (count, len(self.is_continuous))
-        widening, mismatch = random.lognormal(0, 0.8, shape), random.uniform(0.05, 0.95, shape)
-        widening[0], mismatch[0] = 1.0, 0.3
+        widening, discrete = random.lognormal(0, 0.8, shape), random.uniform(0.15, 0.97, shape)
+        widening[0], discrete[0] = 1.0, 0.5
         bandwidths = 1.06 * widening * size ** (-1 / (4 + self.is_continuous.sum()))
-        positions = np.where(self.is_continuous, np.log1p(bandwidths**-2), mismatch)
-        return np.column_stack([positions, np.full(count, 0.01)])
+        positions = np.where(self.is_continuous, np.log1p(bandwidths**-2), discrete)
+        return np.column_stack([positions, np.full(count, 0.04)])

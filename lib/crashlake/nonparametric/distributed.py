@@ -10,7 +10,7 @@ from pyspark.sql.types import DoubleType, StructField, StructType
 
 from crashlake.lake.frames import require_columns, to_arrow
 from crashlake.lake.table import quoted
-from crashlake.learning.totals import Sums, total
+from crashlake.learning.totals import Sums, add_up, total
 from crashlake.nonparametric.comparison import SeverityModels
 from crashlake.nonparametric.criteria import BlockSum, sum_on_threads
 from crashlake.nonparametric.density import plain_sums
@@ -51,17 +51,17 @@ def score_rows(rows: DataFrame, models: SeverityModels, kept: Sequence[str]) -> 
 def sum_where_cheapest(spark: SparkSession, distribute_above_pairs: float) -> BlockSum:
     """Adds up blocks of kernel sums on the driver's threads or, when they are costly, on executors."""
 
-    def add_up(function: Callable[[int], Array], blocks: int, cost_in_pairs: float) -> Array:
+    def block_sum(function: Callable[[int], Array], blocks: int, cost_in_pairs: float) -> Array:
         if cost_in_pairs <= distribute_above_pairs:
             return sum_on_threads(function, blocks, cost_in_pairs)
 
         def sum_blocks(numbers: pa.Table) -> Sums:
             with one_blas_thread():
-                return {"sum": np.sum([function(number) for number in numbers["id"].to_pylist()], axis=0)}
+                return add_up(("sum", function(number)) for number in numbers["id"].to_pylist())
 
         return total(spark.range(blocks), sum_blocks)["sum"]
 
-    return add_up
+    return block_sum
 
 
 def binning_errors(training: DataFrame, models: SeverityModels) -> Array:

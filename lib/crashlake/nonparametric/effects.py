@@ -1,29 +1,24 @@
 """Effect curves and the link curve, with pointwise 95% bootstrap bands."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crashlake.lake.errors import unknown_name
+from crashlake.nonparametric.bands import BAND, density_band, draws
 from crashlake.nonparametric.cells import Cells
+from crashlake.nonparametric.density import DensityModel
 from crashlake.nonparametric.features import UNSEEN, Array, Feature, label, quantiles
+from crashlake.nonparametric.logit import LogitModel
 from crashlake.nonparametric.single_index import IndexModel
 from crashlake.nonparametric.threads import one_blas_thread
 
 CURVE_POINTS = 41
 CURVE_RANGE = (0.01, 0.99)
-BAND = (0.025, 0.975)
 
-
-class Model(Protocol):
-    @property
-    def cells(self) -> Cells: ...
-
-    def probabilities(self, points: Array) -> Array: ...
-
-    def replicates(self, points: Array, draws: Iterable[Array]) -> Array: ...
+Model = DensityModel | IndexModel | LogitModel
 
 
 def effect_curves(
@@ -36,18 +31,21 @@ def effect_curves(
 ) -> pd.DataFrame:
     """The second class's probability as each named feature varies and the others are held."""
     held = held_point(features, hold_at)
-    sweeps = [_sweep(features, _position(features, name), held, model.cells) for name in names]
-    points = np.vstack([points for _, points in sweeps])
+    varied = [_position(features, name) for name in names]
+    steps, by_feature = zip(*(_sweep(features, index, held, model.cells) for index in varied), strict=True)
+    points = np.vstack(by_feature)
     with one_blas_thread():
-        drawn = model.replicates(points, _draws(model.cells, replicates, random))
-    curves = pd.concat([steps for steps, _ in sweeps], ignore_index=True)
-    return curves.assign(**_banded(model.probabilities(points)[:, 1], drawn))
+        if isinstance(model, DensityModel):
+            band = density_band(model, points, np.repeat(varied, list(map(len, steps))), replicates, random)
+        else:
+            band = np.quantile(model.replicates(points, draws(model.cells, replicates, random)), BAND, axis=0)
+    return pd.concat(steps, ignore_index=True).assign(**_banded(model.probabilities(points)[:, 1], band))
 
 
 def link_curve(model: IndexModel, replicates: int, random: np.random.Generator) -> pd.DataFrame:
     index = _span(model.index(model.cells.points), model.cells)
-    drawn = model.link_replicates(index, _draws(model.cells, replicates, random))
-    return pd.DataFrame({"value": index, **_banded(model.link(index), drawn)})
+    drawn = model.link_replicates(index, draws(model.cells, replicates, random))
+    return pd.DataFrame({"value": index, **_banded(model.link(index), np.quantile(drawn, BAND, axis=0))})
 
 
 def held_point(features: Sequence[Feature], hold_at: Mapping[str, Any]) -> Array:
@@ -89,10 +87,5 @@ def _span(values: Array, cells: Cells) -> Array:
     return np.unique(np.linspace(low, high, CURVE_POINTS))
 
 
-def _draws(cells: Cells, replicates: int, random: np.random.Generator) -> Iterator[Array]:
-    return (cells.resample(random) for _ in range(replicates))
-
-
-def _banded(probability: Array, drawn: Array) -> dict[str, Array]:
-    low, high = np.quantile(drawn, BAND, axis=0)
-    return {"probability": probability, "probability_low": low, "probability_high": high}
+def _banded(probability: Array, band: Array) -> dict[str, Array]:
+    return {"probability": probability, "probability_low": band[0], "probability_high": band[1]}

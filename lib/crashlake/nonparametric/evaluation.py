@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.learning.metrics import Scores
+from crashlake.nonparametric.bands import BAND, draws
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.comparison import SeverityModels
 from crashlake.nonparametric.criteria import BlockSum
-from crashlake.nonparametric.effects import BAND
 from crashlake.nonparametric.features import Array, Feature, Positions, describe_features, encode
 from crashlake.nonparametric.settings import KernelSettings
 from crashlake.nonparametric.tables import LOGIT
@@ -138,15 +138,15 @@ def _intervals(tally: Tally, held_out: pd.DataFrame, settings: KernelSettings) -
     """Bootstrap intervals. All models meet the same draws, so the noise that they share cancels."""
     cells = tally.cells(held_out.to_numpy(), tally.is_train)
     rankings = [np.unique(-column, return_inverse=True) for column in cells.points.T]
-    random, draws = np.random.default_rng(settings.seed), []
-    for _ in range(settings.bootstrap_replicates):
-        negatives, positives = cells.resample(random).T
+    replicates = []
+    for drawn in draws(cells, settings.bootstrap_replicates, np.random.default_rng(settings.seed)):
+        negatives, positives = drawn.T
         scores = (
             Scores(
                 -distinct, *(np.bincount(ranks, weights).astype(float) for weights in (positives, negatives))
             )
             for distinct, ranks in rankings
         )
-        draws.append(_ranking(dict(zip(held_out.columns, scores, strict=True))))
-    low, high = (pd.concat(draws).groupby(level=0).quantile(share) for share in BAND)
+        replicates.append(_ranking(dict(zip(held_out.columns, scores, strict=True))))
+    low, high = (pd.concat(replicates).groupby(level=0).quantile(share) for share in BAND)
     return low.add_suffix("_low").join(high.add_suffix("_high"))

@@ -8,6 +8,7 @@ With no features in the second group this is the plain sum over pairs, so there 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -57,7 +58,8 @@ class Grid:
 
     def blocks(self, rows: Axis) -> list[tuple[slice, Positions]]:
         """Runs of row patterns whose kernels fit in one block, each with the points that it holds."""
-        step = max(1, BLOCK_ENTRIES // max(len(self.rows), self.weights[0].size))
+        longest = max(1, BLOCK_ENTRIES // max(len(self.rows), self.weights[0].size))
+        step = ceil(len(rows) / ceil(len(rows) / longest))  # even, so that threads finish together
         starts = range(0, len(rows), step)
         order = np.argsort(rows.pattern_of, kind="stable")
         members = np.split(order, np.searchsorted(rows.pattern_of[order], starts[1:]))

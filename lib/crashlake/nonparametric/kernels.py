@@ -31,8 +31,8 @@ class Terms:
         return type(self)(self.left[rows], self.right[rows], self.penalty[rows], self.feature_of)
 
     def kernel(self, sources: Self, rates: Array) -> Array:
-        """The kernel between each of these points and each source."""
-        exponent = (self.left * -rates[self.feature_of] - self.penalty) @ sources.right.T
+        """The kernel between each of these points and each source. Each point may have its own rates."""
+        exponent = (self.left * -rates[..., self.feature_of] - self.penalty) @ sources.right.T
         np.maximum(exponent, -MAX_EXPONENT, out=exponent)
         return np.exp(exponent, out=exponent)
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from crashlake.nonparametric.cells import Cells
 from crashlake.nonparametric.design import Design, wald_columns
 from crashlake.nonparametric.features import Array
-from crashlake.nonparametric.scores import Scores
+from crashlake.nonparametric.information import Information
 from crashlake.nonparametric.threads import one_blas_thread
 
 # Fitted probabilities this near 0 or 1 mean that some coefficient is running off to infinity.
@@ -32,27 +32,27 @@ class LogitModel:
 
     def replicates(self, points: Array, draws: Iterable[Array]) -> Array:
         """The second class's probability at a few points, under each draw of the cells' weights."""
-        moved = [self.coefficients + self._scores.step(weights) for weights in draws]
+        moved = [self.coefficients + self._information.step(weights) for weights in draws]
         return expit(np.array(moved) @ _with_intercept(self.design, points).T)
 
     def separating_terms(self) -> list[str]:
         """Terms that vary only where the outcome is certain, and so have no finite estimate."""
-        is_uncertain = np.abs(self._scores.probabilities - 0.5) < 0.5 - SEPARATED
+        is_uncertain = np.abs(self._information.probabilities - 0.5) < 0.5 - SEPARATED
         points = self.cells.points[is_uncertain]
         estimable = Design.of(self.design.features, points).names if len(points) else []
         return [name for name in self.design.names if name not in estimable]
 
     def coefficient_table(self) -> pd.DataFrame:
-        errors = self._scores.errors()
+        errors = self._information.errors()
         errors[1:][np.isin(self.design.names, self.separating_terms())] = np.nan
         intercept = {"term": "(intercept)", **wald_columns(self.coefficients[:1], errors[:1])}
         terms = self.design.coefficient_table(self.coefficients[1:], errors[1:])
         return pd.concat([terms, pd.DataFrame(intercept)], ignore_index=True)
 
     @cached_property
-    def _scores(self) -> Scores:
+    def _information(self) -> Information:
         matrix = _with_intercept(self.design, self.cells.points)
-        return Scores(self.cells, expit(matrix @ self.coefficients), matrix)
+        return Information(self.cells, expit(matrix @ self.coefficients), matrix)
 
 
 def fit_logit(design: Design, cells: Cells) -> LogitModel:

@@ -15,7 +15,7 @@ from crashlake.nonparametric.criteria import BACKGROUND
 from crashlake.nonparametric.design import Design
 from crashlake.nonparametric.features import Array
 from crashlake.nonparametric.gauss import gauss_sums, gauss_sums_of_others
-from crashlake.nonparametric.scores import Scores
+from crashlake.nonparametric.information import Information
 from crashlake.nonparametric.search import descend, lowest
 
 # The quasi-likelihood keeps probabilities this far from 0 and 1, as R's np does.
@@ -63,7 +63,7 @@ class IndexModel:
         limits = np.ptp(self._matrix @ self.coefficients) / np.ptp(self._matrix, axis=0)
         limits[_is_one_sided(self.design, self.cells)] = 0
         for weights in draws:
-            step = np.append(0.0, self._scores.step(weights))
+            step = np.append(0.0, self._information.step(weights))
             moved = self.coefficients + np.clip(step, -limits, limits)
             replicates.append(self._link(matrix @ moved, self._matrix @ moved, weights))
         return np.array(replicates)
@@ -73,7 +73,7 @@ class IndexModel:
         return quasi_log_loss(self._matrix @ self.coefficients / self.bandwidth, self.cells)[0]
 
     def coefficient_table(self) -> pd.DataFrame:
-        errors = np.append(np.nan, self._scores.errors())
+        errors = np.append(np.nan, self._information.errors())
         unknown = np.where(_is_one_sided(self.design, self.cells), np.nan, 0.0)
         return self.design.coefficient_table(self.coefficients + unknown, errors + unknown)
 
@@ -90,7 +90,7 @@ class IndexModel:
         return self.design.matrix(self.cells.points)
 
     @cached_property
-    def _scores(self) -> Scores:
+    def _information(self) -> Information:
         """Klein and Spady's gradient: the link's slope times the terms less their mean at the index."""
         index, free = self._matrix @ self.coefficients, self._matrix[:, 1:]
         totals = self.cells.totals
@@ -102,7 +102,7 @@ class IndexModel:
         severe = np.clip(sums[:, 1] / sums[:, 0], TRIM, 1 - TRIM)
         slope = (slopes[:, 1] - severe * slopes[:, 0]) / sums[:, 0] / width
         centred = free - sums[:, 2:] / sums[:, :1]
-        return Scores(self.cells, severe, centred * (slope / (severe * (1 - severe)))[:, None])
+        return Information(self.cells, severe, centred * (slope / (severe * (1 - severe)))[:, None])
 
 
 def quasi_log_loss(index: Array, cells: Cells) -> tuple[float, Array]:

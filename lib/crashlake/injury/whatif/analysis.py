@@ -17,15 +17,15 @@ from crashlake.injury.settings import Scenario, WhatIfSettings
 from crashlake.injury.training import LABEL, SPLIT, Features
 from crashlake.injury.whatif.model import Fitting
 from crashlake.injury.whatif.plans import Plan, make_plans, with_new_values
-from crashlake.injury.whatif.results import FittedWhatIf, Results
+from crashlake.injury.whatif.results import Results
 from crashlake.injury.whatif.stages import class_probabilities
 from crashlake.injury.whatif.survey import DESIGN_COLUMNS, UNIT, Survey
 from crashlake.injury.whatif.tally import Groups, WhatIfModel, gradients
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import columns_used, keep, require_columns
+from crashlake.lake.frames import keep, require_columns
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
-from crashlake.learning.encoding import fit_encoder, numbers
+from crashlake.learning.encoding import distinct, fit_encoder, numbers
 from crashlake.learning.features import categorical_features, check_features
 from crashlake.learning.splits import TEST
 from crashlake.learning.totals import total
@@ -41,7 +41,7 @@ class WhatIf:
     scenarios: pd.DataFrame
     test_counts: pd.DataFrame
     """By class: the count on test rows, what a fit without them expects, and the gap's standard error."""
-    fitted: FittedWhatIf
+    model: WhatIfModel
     unlabelled_share: float
     """Of the people who were counted, the share with no recorded severity."""
 
@@ -67,16 +67,15 @@ class Analysis:
         derived = settings.rows.derive if settings.rows else {}
         refused = [*settings.drop, *marked(frame, Mark.OUTCOME), *marked(frame, Mark.PERSONAL)]
         self.plans = make_plans(frame, settings.scenarios, f"{place}.scenarios", derived, refused)
-        self.by = (
-            list(settings.by)
-            if settings.by is not None
-            else [c for c in frame.columns if c == "functional_class"]
-        )
+        usual = [name for name in frame.columns if name == "functional_class"]
+        self.by = usual if settings.by is None else list(settings.by)
         require_columns(frame, self.by, f"{place}.by")
         if personal := set(self.by) & set(marked(frame, Mark.PERSONAL)):
             raise CrashlakeError(
                 f"{place}.by: '{personal.pop()}' is a personal detail, and would be published."
             )
+        if stories := [name for name in self.by if name.endswith("narrative")]:
+            raise CrashlakeError(f"{place}.by: '{stories[0]}' is free text, and would be published.")
         self.is_sample = settings.weight is not None and (
             settings.weight != "sample_weight" or "sample_weight" in frame.columns
         )
@@ -85,11 +84,6 @@ class Analysis:
 
     def _features(self) -> Features:
         chosen = choose_features(self.frame, self.settings, self.place, self.settings.weight).names
-        if "narrative" in chosen:
-            raise CrashlakeError(
-                f"{self.place}.features: a narrative still tells the old story after a scenario changes "
-                "a column, so it cannot be a feature here."
-            )
         levers = list(dict.fromkeys(name for plan in self.plans for name in plan.levers))
         check_features(self.frame, levers, f"{self.place}.scenarios")
         if refused := sorted({*self.settings.drop, "severity"} & set(levers)):
@@ -116,14 +110,9 @@ class Analysis:
         test_counts = _test_counts(fit(table.filter(~is_test)), table.filter(is_test), survey)
         progress("fitting the scenarios")
         fitting = fit(table)
-        effects = [fitting.effect(plan, self.by, settings.min_support) for plan in possible]
-        groups = Groups(fit_encoder(table, self.by, self.by))
-        model = WhatIfModel(
-            fitting.design, fitting.baseline, [effect for effect, _ in effects], groups, survey
-        )
-        fitted = FittedWhatIf(
-            people.classes, model, [covariance.astype(np.float32) for _, covariance in effects]
-        )
+        fitted = [fitting.effect(plan, self.by, settings.min_support) for plan in possible]
+        effects, groups = [effect for effect, _ in fitted], Groups(fit_encoder(table, self.by, self.by))
+        model = WhatIfModel(people.classes, fitting.design, fitting.baseline, effects, groups, survey)
 
         progress("scoring the scenarios")
         # Where the uninjured are not a class, a blank may mean unhurt, and would be scored as injured.
@@ -131,33 +120,20 @@ class Analysis:
         sums = total(
             with_new_values(counted.drop(SPLIT, LABEL), possible), model.tally, are_large=bool(self.by)
         )
-        results = Results(fitted, plans, sums, settings)
+        results = Results(model, [fit for _, fit in fitted], plans, sums, settings)
         unlabelled_share = float(1 - people.counts.to_numpy().sum() / sums["rows"])
         return WhatIf(
             *results.counts(),
             results.scenarios(),
             test_counts.set_axis(people.classes),
-            fitted,
+            model,
             unlabelled_share,
         )
 
     def _people(self) -> tuple[People, Survey]:
         columns = self.frame.columns
-        steps = [step for plan in self.plans for variant in plan.variants for step in variant.steps]
-        sql = [text for step in steps for text in (step.when, *step.set.values())]
-        sql += [
-            text
-            for plan in self.plans
-            for item in plan.recomputed.items()
-            for text in (quoted(item[0]), item[1])
-        ]
-        needed = [
-            "crash_id",
-            "severity",
-            *self.features.names,
-            *self.by,
-            *columns_used(" , ".join(sql), columns),
-        ]
+        needed = ["crash_id", "severity", *self.features.names, *self.by]
+        needed += [name for plan in self.plans for name in plan.columns_read(columns)]
         needed += [name for name in DESIGN_COLUMNS if name in columns]
         everyone = population(self.frame, self.settings.include_uninjured)
         rows = keep(everyone.select(*map(quoted, dict.fromkeys(needed)), self.weight.alias(WEIGHT)))
@@ -183,12 +159,7 @@ def _thinning(sizes: pd.Series, limit: int) -> pd.Series:
 
 def _if_it_varies(plan: Plan, table: pa.Table) -> Plan:
     for name in plan.levers:
-        if (
-            pc.count_distinct(
-                table[name].filter(~np.asarray(pc.is_null(table[name], nan_is_null=True)))
-            ).as_py()
-            < 2
-        ):
+        if len(distinct(table[name])[0]) < 2:
             return replace(
                 plan, obstacle=f"Among people whose injury is known, {name} is empty or never varies."
             )
@@ -205,7 +176,7 @@ def _test_counts(fitting: Fitting, test: pa.Table, survey: Survey) -> pd.DataFra
     observed = np.eye(expected.shape[1])[test[LABEL]]
     deviations = survey.deviations(survey.totals(survey.positions(test), weights, observed - expected))
     gradient = gradients(inputs, logits, csr_matrix(weights))[0]
-    variance = (deviations**2).sum(axis=0) + (gradient * (fitting.baseline_covariance @ gradient)).sum(axis=0)
+    variance = (deviations**2).sum(axis=0) + fitting.baseline_fit.covariance(gradient).diagonal()
     return pd.DataFrame(
         {
             "count": weights @ observed,

@@ -11,8 +11,7 @@ from crashlake.injury.scoring import SeverityModel
 from crashlake.injury.settings import Scenario
 from crashlake.injury.whatif.plans import make_plans, with_new_values
 from crashlake.lake.frames import require_columns
-from crashlake.learning.shards import Sums
-from crashlake.learning.totals import total
+from crashlake.learning.totals import Sums, total
 
 
 def count_labels(

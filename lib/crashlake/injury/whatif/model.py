@@ -6,6 +6,7 @@ sees only the background, which no scenario touches, and the levers are left to 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from crashlake.injury.basis import MAX_LEVELS, Basis
 from crashlake.injury.storage import Array
 from crashlake.injury.training import FOLD, FOLDS, LABEL, Features, Labels
 from crashlake.injury.whatif.plans import Plan
-from crashlake.injury.whatif.stages import Outcomes, fit_stages
+from crashlake.injury.whatif.stages import Outcomes, StageFit, fit_stages
 from crashlake.injury.whatif.support import Support
 from crashlake.injury.whatif.survey import Survey
 from crashlake.learning.boosters import Booster, TrainingRows, train_local
@@ -125,11 +126,14 @@ class Fitting:
         self._priors[self.design.columns_of(levers, ("level", "line", "missing"))] = LEVER
         fit = fit_stages(self._matrix, self._outcomes, self._priors)
         self.baseline = Regression(np.arange(len(self._priors)), np.empty((0, 2), int), fit.coefficients)
-        self.baseline_covariance = fit.covariance
-        self._encoded = self.design.basis.encoder.matrix(table)
+        self.baseline_fit = fit
 
-    def effect(self, plan: Plan, modifiers: Sequence[str], min_support: int) -> tuple[Effect, Floats]:
-        """A scenario's model, and the covariance of its coefficients.
+    @cached_property
+    def _encoded(self) -> NDArray[np.float32]:
+        return self.design.basis.encoder.matrix(self.table)
+
+    def effect(self, plan: Plan, modifiers: Sequence[str], min_support: int) -> tuple[Effect, StageFit]:
+        """A scenario's model, and the fit that knows its uncertainty.
 
         Leaving the downstream columns out lets them change with the levers, as they would.
         """
@@ -154,4 +158,4 @@ class Fitting:
         start = np.pad(self.baseline.coefficients[:, columns], ((0, 0), (0, len(pairs))))
         fit = fit_stages(regression.inputs(self._matrix), self._outcomes, priors, start)
         supports = [Support.fit(self._encoded, encoder, lever, held, min_support) for lever in plan.levers]
-        return Effect(plan, replace(regression, coefficients=fit.coefficients), supports), fit.covariance
+        return Effect(plan, replace(regression, coefficients=fit.coefficients), supports), fit

@@ -50,6 +50,12 @@ class Plan:
     def changed(self) -> list[str]:
         return [*self.levers, *self.recomputed]
 
+    def columns_read(self, columns: Iterable[str]) -> list[str]:
+        """Those of `columns` that applying it needs."""
+        steps = [step for variant in self.variants for step in variant.steps]
+        sql = [text for step in steps for text in (step.when, *step.set.values())]
+        return [*self.changed, *columns_used(" , ".join([*sql, *self.recomputed.values()]), columns)]
+
     def new_name(self, variant: int, column: str) -> str:
         return f"_new_{self.name.encode().hex()}_{variant}_{self.changed.index(column)}"
 

@@ -1,46 +1,41 @@
 """From sums to tables: counts with intervals, and the rankings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crashlake.injury.settings import WhatIfSettings
-from crashlake.injury.storage import Array
 from crashlake.injury.tables import WHATIF_RESULTS, WHATIF_SCENARIOS
 from crashlake.injury.whatif.plans import Plan
+from crashlake.injury.whatif.stages import StageFit
 from crashlake.injury.whatif.tally import WhatIfModel
 from crashlake.learning.encoding import Floats
-from crashlake.learning.shards import Sums
+from crashlake.learning.totals import Sums
 
 CAVEAT = "These are model-based associations among people who crashed, and leave out any crashes prevented."
 MAX_UNSUPPORTED_SHARE = 0.05
 ESTIMATED = ("estimated", "partly_supported")
 
 
-@dataclass(frozen=True)
-class FittedWhatIf:
-    """All that is needed to score people again."""
-
-    classes: list[str]
-    model: WhatIfModel
-    covariances: list[Array]
-    """Of each scenario's coefficients. They stay on the driver."""
-
-
 class Results:
     def __init__(
-        self, fitted: FittedWhatIf, plans: Sequence[Plan], sums: Sums, settings: WhatIfSettings
+        self,
+        model: WhatIfModel,
+        fits: Sequence[StageFit],
+        plans: Sequence[Plan],
+        sums: Sums,
+        settings: WhatIfSettings,
     ) -> None:
-        self._fitted, self._plans, self._sums, self._settings = fitted, plans, sums, settings
-        self._positions = {effect.plan.name: place for place, effect in enumerate(fitted.model.effects)}
-        self._multiplier = fitted.model.survey.multiplier(settings.confidence)
+        """`fits` are those of the model's effects, and `plans` also has the scenarios that have none."""
+        self._model, self._fits, self._plans, self._sums, self._settings = model, fits, plans, sums, settings
+        self._positions = {effect.plan.name: place for place, effect in enumerate(model.effects)}
+        self._multiplier = model.survey.multiplier(settings.confidence)
 
     def counts(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The results for everyone, and for each group."""
-        groups = self._fitted.model.groups.names
+        groups = self._model.groups.names
         counts = pd.concat(
             self._counts(plan, group).assign(
                 scenario=plan.name, by_column=groups[group][0], by_value=groups[group][1]
@@ -51,9 +46,8 @@ class Results:
         columns = [column.name for column in WHATIF_RESULTS.columns]
         counts = counts.reindex(columns=[*columns, "by_column", "by_value"])
         is_overall = counts["by_column"] == ""
-        return counts.loc[is_overall, columns].reset_index(drop=True), counts[~is_overall].reset_index(
-            drop=True
-        )
+        overall, breakdown = counts.loc[is_overall, columns], counts[~is_overall]
+        return overall.reset_index(drop=True), breakdown.reset_index(drop=True)
 
     def scenarios(self) -> pd.DataFrame:
         """A row for each scenario, from the most deaths avoided."""
@@ -84,21 +78,18 @@ class Results:
 
     def _covariance(self, plan: Plan, group: int) -> Floats:
         """Of the classes' changes: from the coefficients and, in a sample, from who was drawn."""
-        gradient, survey = self._sum(plan, "gradient", group), self._fitted.model.survey
-        covariance = gradient.T @ self._fitted.covariances[self._positions[plan.name]] @ gradient
+        gradient, survey = self._sum(plan, "gradient", group), self._model.survey
+        covariance = self._fits[self._positions[plan.name]].covariance(gradient)
         if not survey.is_sample:
             return covariance
         deviations = survey.deviations(self._sum(plan, "unit_change", group))
         return covariance + deviations.T @ deviations
 
     def _counts(self, plan: Plan, group: int) -> pd.DataFrame:
-        baseline, labels, status = (
-            self._sums["baseline"][group],
-            self._sums["labels"][group],
-            self._status(plan, group),
-        )
+        baseline, labels = self._sums["baseline"][group], self._sums["labels"][group]
+        status = self._status(plan, group)
         counts = {
-            "severity": self._fitted.classes,
+            "severity": self._model.classes,
             "status": status,
             "baseline_count": baseline,
             "baseline_label_count": labels,
@@ -121,14 +112,14 @@ class Results:
         return pd.DataFrame(counts).iloc[::-1]
 
     def _scenario(self, plan: Plan) -> dict[str, Any]:
-        status, costs, classes = self._status(plan, 0), self._settings.costs, self._fitted.classes
+        status, costs, classes = self._status(plan, 0), self._settings.costs, self._model.classes
         row = {
             "scenario": plan.name,
             "description": plan.description,
             "status": status,
             "note": plan.obstacle or self._note(plan, status),
             "downstream": [
-                name for name in plan.downstream if name in self._fitted.model.design.basis.encoder.features
+                name for name in plan.downstream if name in self._model.design.basis.encoder.features
             ],
             "dollar_year": costs.dollar_year,
         }
@@ -160,8 +151,9 @@ class Results:
             return None
         if status == "nobody_affected":
             return "It changes nobody's record."
-        model = self._fitted.model
-        note = f"Too few similar people were seen with the new {' and '.join(plan.levers)}."
+        model = self._model
+        who = "Nobody could be" if status == "unsupported" else "Some people could not be"
+        note = f"{who} moved: too few like them were seen with the new {' and '.join(plan.levers)}."
         supports = model.effects[self._positions[plan.name]].supports
         dividers = {
             support.chief_divider(model.design.basis.encoder)

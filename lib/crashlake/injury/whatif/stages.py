@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import bmat, csr_matrix, diags
 from scipy.special import expit
 
 from crashlake.injury.training import Labels
@@ -62,8 +63,16 @@ class Outcomes:
 class StageFit:
     coefficients: Floats
     """By stage and column."""
-    covariance: Floats
-    """Of the flattened coefficients."""
+    hessian_factor: tuple[Floats, bool]
+    score_deviations: Floats
+    penalty: csr_matrix
+
+    def covariance(self, gradient: Floats) -> Floats:
+        """Of some sums, given a column of derivatives in the flattened coefficients for each."""
+        pull = cho_solve(self.hessian_factor, gradient, check_finite=False)
+        deviations = self.score_deviations @ pull
+        # The penalty stands for what shrinkage may hide, and keeps an interval wide where data is thin.
+        return deviations.T @ deviations + pull.T @ (self.penalty @ pull)
 
 
 def fit_stages(
@@ -90,12 +99,12 @@ def fit_stages(
             w @ np.logaddexp(0, np.where(passes, -z, z))
             for (_, passes, w), z in zip(data, logits, strict=True)
         )
-        return float(sum(losses) + flat @ penalty @ flat / 2), logits
+        return float(sum(losses) + flat @ (penalty @ flat) / 2), logits
 
     flat = np.zeros(stages * width) if start is None else start.ravel()
     loss, logits = objective(flat)
     for _ in range(_MAX_STEPS):
-        hessian, gradient, residuals = penalty.copy(), -penalty @ flat, []
+        hessian, gradient, residuals = penalty.toarray(), -(penalty @ flat), []
         for stage, ((rows, passes, weights), chance) in enumerate(zip(data, map(expit, logits), strict=True)):
             block = slice(stage * width, (stage + 1) * width)
             residuals.append((weights * (passes - chance)).astype(np.float32))
@@ -103,12 +112,10 @@ def fit_stages(
             scaled = rows * np.sqrt(weights * chance * (1 - chance)).astype(np.float32)[:, None]
             hessian[block, block] += scaled.T @ scaled
         factor = cho_factor(hessian, check_finite=False)
-        step = cho_solve(factor, gradient)
+        step = cho_solve(factor, gradient, check_finite=False)
         if gradient @ step < _TOLERANCE * (1 + loss / 1000):
-            spread = outcomes.score_deviations(matrix, residuals)
-            # The penalty stands for what shrinkage may hide, and keeps an interval wide where data is thin.
-            half = cho_solve(factor, spread.T @ spread + penalty)
-            return StageFit((flat + step).reshape(stages, width), cho_solve(factor, half.T))
+            deviations = outcomes.score_deviations(matrix, residuals)
+            return StageFit((flat + step).reshape(stages, width), factor, deviations, penalty)
         while (trial := objective(flat + step))[0] > loss and np.abs(step).max() > 1e-8:
             step /= 2
         flat, (loss, logits) = flat + step, trial
@@ -117,10 +124,7 @@ def fit_stages(
     )
 
 
-def _penalty(priors: Floats, stages: int) -> Floats:
+def _penalty(priors: Floats, stages: int) -> csr_matrix:
     shared, own = (priors**2).T[:, :, None, None]
     precisions = np.linalg.inv(shared * np.ones((stages, stages)) + own * np.eye(stages))
-    columns = np.arange(len(priors))
-    penalty = np.zeros((stages, len(priors), stages, len(priors)))
-    penalty[:, columns, :, columns] = precisions
-    return penalty.reshape(stages * len(priors), -1)
+    return bmat([list(map(diags, by_stage)) for by_stage in precisions.transpose(1, 2, 0)], "csr")

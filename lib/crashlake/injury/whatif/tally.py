@@ -12,8 +12,7 @@ from crashlake.injury.whatif.model import Design, Effect, Regression
 from crashlake.injury.whatif.stages import class_probabilities, class_slopes
 from crashlake.injury.whatif.survey import Survey
 from crashlake.learning.encoding import Encoder, Floats, numbers
-from crashlake.learning.shards import Sums
-from crashlake.learning.totals import add_up
+from crashlake.learning.totals import Sums, add_up
 from crashlake.learning.weights import WEIGHT
 
 
@@ -45,6 +44,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class WhatIfModel:
+    classes: list[str]
     design: Design
     baseline: Regression
     effects: list[Effect]

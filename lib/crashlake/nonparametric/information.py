@@ -10,7 +10,7 @@ from crashlake.nonparametric.features import Array
 
 
 @dataclass(frozen=True)
-class Scores:
+class Information:
     cells: Cells
     probabilities: Array
     gradients: Array
@@ -18,7 +18,7 @@ class Scores:
 
     def errors(self) -> Array:
         """Standard errors from the information, widened to a sandwich by unequal weights."""
-        covariance = self._inverse_information
+        covariance = self._inverse
         if not np.allclose(self.cells.squares, self.cells.weights):
             variance = (self.cells.squares * self._residuals**2).sum(axis=1)
             covariance = covariance @ self._gram(variance) @ covariance
@@ -27,14 +27,14 @@ class Scores:
     def step(self, weights: Array) -> Array:
         """How the coefficients move, to first order, when the cells take these weights."""
         change = ((weights - self.cells.weights) * self._residuals).sum(axis=1)
-        return self._inverse_information @ (change @ self.gradients)
+        return self._inverse @ (change @ self.gradients)
 
     @cached_property
     def _residuals(self) -> Array:
         return np.arange(2) - self.probabilities[:, None]
 
     @cached_property
-    def _inverse_information(self) -> Array:
+    def _inverse(self) -> Array:
         information = self._gram(self.cells.totals * self.probabilities * (1 - self.probabilities))
         # Scaled to a unit diagonal so that units do not matter. The ridge gives a direction
         # without information a huge variance, where a pseudo-inverse would give it none.

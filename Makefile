@@ -20,7 +20,7 @@ test-slow: .venv/installed
 # Maven Central has SynapseML for Spark 3.5 only.
 test-spark35: .venv-spark35/installed
 	PATH="$(CURDIR)/.venv-spark35/bin:$$PATH" .venv-spark35/bin/python -m pytest -m spark35 tests/clusters/test_job.py \
-		tests/learning/test_boosters.py tests/deployment/test_spark35.py
+		tests/learning/test_boosters.py tests/injury/test_comparison.py tests/deployment/test_spark35.py
 
 bench: .venv/installed
 	@test -n "$(CASE)" || { echo "Name a case, as in: make bench CASE=join"; exit 2; }

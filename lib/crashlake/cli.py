@@ -31,6 +31,7 @@ Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE",
 TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A table; `status` lists them.")]
 Condition = Annotated[str | None, typer.Option(help="Only rows that meet this Spark SQL condition.")]
 RunId = Annotated[str | None, typer.Option("--run", help="As it was after this run; `runs` has their ids.")]
+JobName = Annotated[str | None, typer.Option(help="The job's `name`, if the study uses the job twice.")]
 Order = Annotated[str | None, typer.Option(help="Columns to sort by, as in 'excess desc'.")]
 
 
@@ -126,12 +127,12 @@ def export(
 
 
 @app.command()
-def site(study: StudyFile, site_id: str, warehouse: Where = None) -> None:
+def site(study: StudyFile, site_id: str, warehouse: Where = None, name: JobName = None) -> None:
     """List a ranked site's crashes, and the crash types that are over-represented there."""
     results = _results(study, warehouse)
     from crashlake.jobs.site_lookup import explain_site
 
-    _print(explain_site(results, site_id))
+    _print(explain_site(results, site_id, name=name))
 
 
 @app.command()
@@ -139,6 +140,7 @@ def carrier(
     study: StudyFile,
     dot_number: str,
     warehouse: Where = None,
+    name: JobName = None,
     without: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="A disputed violation, or CODE@YYYY-MM-DD.")
     ] = None,
@@ -147,7 +149,7 @@ def carrier(
     results = _results(study, warehouse)
     from crashlake.jobs.carrier_lookup import explain_carrier
 
-    _print(explain_carrier(results, dot_number, without or ()))
+    _print(explain_carrier(results, dot_number, without or (), name=name))
 
 
 @app.command()

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from crashlake.carriers.settings import IrtSettings, MatrixSettings
 from crashlake.clusters.settings import ClusterSettings
 from crashlake.injury.settings import InjurySettings, WhatIfSettings
-from crashlake.lake.errors import CrashlakeError, unknown_name
+from crashlake.lake.errors import CrashlakeError, unknown_name, without_secrets
 from crashlake.lake.settings import DEFAULT_KEEP_DAYS, JobSettings, Settings, as_list
 from crashlake.lake.yaml_file import parse_yaml, validate
 from crashlake.nonparametric.settings import KernelSettings
@@ -122,7 +122,22 @@ def load_study(
     study = validate(Study, content, str(path), text)
     if data is None:
         data = study.data if study.data and "://" in study.data else str(path.parent / (study.data or ""))
-    return study.model_copy(update={"data": data, "warehouse": warehouse or study.warehouse})
+    study = study.model_copy(update={"data": data, "warehouse": warehouse or study.warehouse})
+    _refuse_secrets(study)
+    return study
+
+
+def _refuse_secrets(study: Study) -> None:
+    """Spark and the storage libraries log the addresses that they are given, and we cannot mask those logs."""
+    patterns = [pattern for source in study.sources for pattern in source.files]
+    for address in filter(
+        None, [study.data, study.warehouse, *patterns, *(each.path for each in study.report)]
+    ):
+        if (masked := without_secrets(address)) != address:
+            raise CrashlakeError(
+                f"The address {masked} was given with a password or a token, which would reach Spark's log. "
+                "Put credentials in the environment or in Spark's settings."
+            )
 
 
 def _apply(content: dict[str, Any], change: str) -> None:

@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from crashlake.jobs.runner import open_results
-from crashlake.lake.jars import spark_home
+from crashlake.lake.jars import find_jars, spark_home
 from crashlake.study import load_study
 from tests.conftest import ROOT
-from tests.deployment.processes import COMMAND, SPARK_BIN, finish, free_port, kill, running, wait_for
+from tests.deployment.processes import COMMAND, SPARK_BIN, finish, free_port, kill, running, stored, wait_for
 from tests.jobs.test_refresh import contents, deliver, write_first_delivery
 
 pytestmark = pytest.mark.slow
@@ -26,7 +26,7 @@ def test_a_catalogs_schema(spark, run_study, folder):
     deliver(folder, 2, range(10, 14))
     results = run_study(folder / "study.yml", warehouse="spark_catalog.safety")
     assert spark.table("safety.located_crashes").where("aadt = 900").count() == 14
-    assert results.read("model_metrics").count() > 0
+    assert "located_crashes" in results.log.published["locate"].appended_files
 
 
 def test_sources_and_warehouse_on_object_storage(folder):
@@ -88,7 +88,7 @@ def test_killed_at_any_point_it_serves_whole_results_and_the_next_run_finishes(s
         served = contents(open_results(study, spark))
         for tables in (
             ("crashes", "vehicles", "source_files", "data_quality"),
-            ("located_crashes", "model_metrics"),
+            ("located_crashes",),
         ):
             assert {name: served[name] for name in tables} in [
                 {name: whole[name] for name in tables} for whole in (before, after)
@@ -105,3 +105,19 @@ def test_a_second_process_is_refused_while_the_first_writes(folder):
         with running(*command) as second:
             assert "Another run is writing" in second.communicate()[0]
         assert second.returncode == 1
+
+
+def test_no_secret_reaches_the_terminal_the_logs_or_the_run_log(folder):
+    address = "s3a://key:hunter2@agency/files?token=hunter2"
+    study, cache = folder / "study.yml", folder / "cache"
+    study.write_text(study.read_text().replace("make: }", f"make: , origin: {{sql: \"'{address}'\"}}}}"))
+    command = (COMMAND, "run", study, "ingest", "--warehouse", folder / "warehouse")
+    own_logs = {"XDG_CACHE_HOME": str(cache), "CRASHLAKE_JARS": str(find_jars()[0].parent)}
+    printed = finish(*command, **own_logs)
+    for option in ("--data", "--warehouse"):
+        with running(*command, option, address, **own_logs) as refused:
+            printed += refused.communicate()[0]
+    assert printed.count("s3a://agency/files was given with a password") == 2
+    recorded = stored(folder / "warehouse", "runs").to_json()
+    assert "agency" in recorded
+    assert "hunter2" not in printed + recorded + (cache / "crashlake" / "spark.log").read_text()

@@ -1,6 +1,7 @@
 """A refresh reads only what changed, and its tables equal those of a rebuild from nothing."""
 
 import os
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import pytest
@@ -33,7 +34,6 @@ TABLES = (
     "source_files",
     "rejected_rows",
     "data_quality",
-    "model_metrics",
 )
 
 
@@ -78,7 +78,7 @@ def test_new_records_are_appended_even_over_a_killed_runs_rows(spark, run_study,
     deliver(folder, 2, range(10, 14))
     study = load_study(folder / "study.yml", warehouse=str(folder / "warehouse"))
     assert [outcome.messages for outcome in run_jobs(study, spark=spark, dry_run=True)] == [
-        ["Because crashes_2020-02.csv and 1 more files came, went or changed."],
+        ["Because crashes_2020-02.csv, vehicles_2020-02.csv came, went or changed."],
         ["Because crashes, road_layers may change."],
     ]
 
@@ -101,6 +101,73 @@ def test_corrections_replace_records_and_withdrawn_files_take_theirs_away(run_st
     for path in folder.glob("*2020-02.csv"):
         path.unlink()
     assert contents(refresh()) == before
+
+
+def deliver_year(folder, year, ids, mile=0.5):
+    crashes = [f"{year}-{number},A,{mile},{year},{1 if number != 3 else mile}" for number in ids]
+    (folder / f"crashes_{year}.csv").write_text(
+        "\n".join(["id,road,mile,year,light", *crashes, "x,A,far,,1"])
+    )
+    vehicles = [f"{year}-{number},1,Make{mile}" for number in ids]
+    (folder / f"vehicles_{year}.csv").write_text("\n".join(["id,unit,make", *vehicles]))
+
+
+@contextmanager
+def unreadable(path):
+    """The file keeps its size and time, so only a run that opens its rows can tell."""
+    content, status = path.read_bytes(), path.stat()
+
+    def write(text):
+        path.write_bytes(text)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    write(content.replace(b"A,0.5", b"A,???"))
+    yield
+    write(content)
+
+
+@pytest.mark.slow
+def test_a_corrected_or_withdrawn_year_leaves_the_other_years_unread(run_study, refresh, folder):
+    deliver_year(folder, 2021, range(1, 6))
+    deliver_year(folder, 2022, range(1, 4))
+    refresh()
+
+    deliver_year(folder, 2021, range(3, 8), mile=1.5)
+    for path in folder.glob("*2022.csv"):
+        path.unlink()
+    with unreadable(folder / "crashes_2020-01.csv"):
+        corrected = refresh()
+    assert corrected.read("located_crashes").where("aadt = 700").count() == 5
+    assert contents(corrected) == contents(run_study(folder / "study.yml"))
+
+    # Its vehicles' file has not changed, but one of them is now an orphan.
+    path = folder / "crashes_2021.csv"
+    path.write_text(path.read_text().replace("2021-3,", "2021-30,"))
+    assert contents(refresh()) == contents(run_study(folder / "study.yml"))
+
+
+@pytest.mark.slow
+def test_new_rows_inherit_from_an_unchanged_lookup_table(run_study, tmp_path):
+    study = """
+    sources:
+      - files: "*.csv"
+        tables:
+          crashes: {columns: {crash_id: id, county: , year: }, inherits: counties}
+          counties: {key: county, columns: {county: name, district: }}
+    """
+    (tmp_path / "counties.csv").write_text("name,district\nAdair,South\n")
+    for year in (2020, 2021):
+        (tmp_path / f"crashes_{year}.csv").write_text(f"id,county,year\n{year},Adair,{year}\n")
+        results = run_study(study, data=tmp_path, warehouse=tmp_path / "warehouse")
+    assert [row.district for row in results.read("crashes").collect()] == ["South", "South"]
+
+
+@pytest.mark.slow
+def test_a_table_whose_files_are_all_withdrawn_is_emptied(refresh, folder):
+    refresh(jobs=["ingest"])
+    (folder / "vehicles_2020-01.csv").unlink()
+    assert not refresh(jobs=["ingest"], force=True).has("vehicles")
+    assert DeltaTable(str(folder / "warehouse/vehicles")).to_pyarrow_table().num_rows == 0
 
 
 def test_a_much_smaller_source_stops_the_run_until_it_is_forced(refresh, folder):

@@ -1,15 +1,18 @@
 """Publishing, skipping and refusing, on a two-job study."""
 
 import json
+from datetime import datetime, timedelta
 
 import pytest
 from deltalake import DeltaTable
 
 from crashlake.jobs import locate
 from crashlake.jobs.export import export_table, select_table
+from crashlake.jobs.planning import Step
 from crashlake.jobs.runner import open_results, run_jobs
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.runs import Run
+from crashlake.lake.settings import JobSettings
 from crashlake.lake.warehouse import FORMAT_VERSION, Warehouse
 from crashlake.roads.tables import LOCATED_CRASHES
 from crashlake.study import load_study
@@ -68,6 +71,13 @@ def test_a_job_that_fails_after_a_write_publishes_nothing(study, spark, monkeypa
     assert open_results(study, spark).read("located_crashes").count() == 2
     latest = DeltaTable(f"{study.warehouse}/located_crashes").to_pyarrow_table()
     assert sorted(latest["crash_id"].to_pylist()) == ["1", "2"]
+
+
+def test_a_model_that_only_rescored_is_refitted_when_its_fit_is_old(study, spark):
+    results, now = open_results(study, spark), datetime.now()
+    rescored = Run("id", "cluster_boost", "succeeded", now, fitted_at=now - timedelta(days=40))
+    news = [Step("cluster_boost", JobSettings(), days, last_run=rescored).news(results) for days in (30, 60)]
+    assert news == ["its model is due for a refit", None]
 
 
 def test_a_second_writer_is_refused(study, spark):

@@ -21,6 +21,7 @@ from crashlake.lake.warehouse import Warehouse
 
 SettingsType = TypeVar("SettingsType", bound=JobSettings, covariant=True)
 _MOST_APPENDS_IN_A_ROW = 30
+_MOST_ROWS_REMEMBERED = 10_000
 
 
 class Results:
@@ -31,6 +32,7 @@ class Results:
         self.spark = warehouse.spark
         self.log = RunLog(warehouse, run_id)
         self._frames: dict[tuple[str, int], DataFrame] = {}
+        self._models: dict[tuple[str, int], dict[str, bytes]] = {}
 
     @property
     def names(self) -> list[str]:
@@ -62,13 +64,31 @@ class Results:
     def find_model(self, job: str, name: str) -> bytes | None:
         if job not in self.log.published or MODELS.name not in self.log.published[job].output_versions:
             return None
-        rows = self._job_rows(MODELS.name, job).where(F.col("model") == name).collect()
-        return bytes(rows[0].content) if rows else None
+        key = (job, self.log.published[job].output_versions[MODELS.name])
+        if key not in self._models:
+            self._models[key] = {
+                row.model: bytes(row.content) for row in self._job_rows(MODELS.name, job).collect()
+            }
+        return self._models[key].get(name)
 
     def settings(self, job: str) -> dict[str, Any]:
         if job not in self.log.published:
             raise CrashlakeError(f"{self.warehouse.location} has no results of {job}. Run it first.")
         return json.loads(self.log.published[job].settings)
+
+    def prefix_of(self, kind: str, name: str | None = None) -> str | None:
+        """The `name` of the use of a job that is meant: the given one, the unnamed one, or the only one."""
+        names = [job.removesuffix(kind)[:-1] or None for job in self.log.published if job.endswith(kind)]
+        if not names:
+            raise CrashlakeError(f"{self.warehouse.location} has no results of {kind}. Run it first.")
+        if name in names or (name is None and len(names) == 1):
+            return name if name in names else names[0]
+        choices = ", ".join(filter(None, names)) or "none"
+        raise CrashlakeError(f"Say with --name which use of {kind} is meant. Its names are: {choices}.")
+
+    def remember(self, name: str, version: int, rows: DataFrame) -> None:
+        """Serve a small table that was just written from its local rows: opening it in Delta takes half a second."""
+        self._frames[name, version] = rows
 
     def _job_rows(self, name: str, job: str) -> DataFrame:
         return self._at(name, self.log.published[job].output_versions[name]).where(F.col("job") == job)
@@ -88,7 +108,9 @@ class Tables(Protocol):
 
     def read(self, name: str) -> DataFrame: ...
 
-    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, appends: bool) -> None: ...
+    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, is_small: bool) -> None: ...
+
+    def append(self, table: Table, frame: DataFrame) -> None: ...
 
 
 class Job(Generic[SettingsType]):
@@ -102,6 +124,7 @@ class Job(Generic[SettingsType]):
         tables: Tables,
         last_run: Run | None = None,
         is_forced: bool = False,
+        checked: Any = None,
     ) -> None:
         self.name = job_name(kind, settings)
         self.settings = settings
@@ -110,6 +133,8 @@ class Job(Generic[SettingsType]):
         self.last_run = last_run
         """The published run, if it had the same settings and code and so can be built upon."""
         self.is_forced = is_forced
+        self.checked = checked
+        """What the job's `check` returned."""
         self.progress: Callable[[str], None] = lambda doing: None
         self.inputs: set[str] = set()
         self.carried: set[str] = set()
@@ -144,7 +169,9 @@ class Job(Generic[SettingsType]):
         self, table: Table, rows: DataFrame | pd.DataFrame | pa.Table, *, is_unique: bool = False
     ) -> None:
         """Start writing a table. Its key is checked unless the job vouches that it `is_unique`."""
+        is_small = False
         if isinstance(rows, pd.DataFrame | pa.Table):
+            is_small = len(rows) <= _MOST_ROWS_REMEMBERED
             if not is_unique and table.key and len(rows):
                 keys = (
                     rows[list(table.key)]
@@ -153,7 +180,7 @@ class Job(Generic[SettingsType]):
                 )
                 is_unique = not keys.duplicated().any()
             rows = to_spark(self.spark, rows).coalesce(1) if len(rows) else table.empty(self.spark)
-        self._tables.write(self._own(table), table.conform(rows), is_unique=is_unique, appends=False)
+        self._tables.write(self._own(table), table.conform(rows), is_unique=is_unique, is_small=is_small)
 
     def new_rows(self, table: Table) -> DataFrame | None:
         """The rows appended to `table` since this job's last run, if no other input changed; else None."""
@@ -176,7 +203,7 @@ class Job(Generic[SettingsType]):
     def append(self, table: Table, rows: DataFrame, source_files: Sequence[str] = ()) -> None:
         """Start adding rows, whose keys the job vouches are new, to what it last published."""
         self.appended_files[self._own(table).name] = list(source_files)
-        self._tables.write(self._own(table), table.conform(rows), is_unique=True, appends=True)
+        self._tables.append(self._own(table), table.conform(rows))
 
     def carry_over(self, *tables: Table | str) -> None:
         """Publish these as they were after the last run, unless the job writes them."""

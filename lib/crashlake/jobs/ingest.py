@@ -2,71 +2,74 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any, cast
 
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from crashlake.jobs.context import Job
-from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import to_arrow
+from crashlake.lake.errors import CrashlakeError, some_of
+from crashlake.lake.frames import to_arrow, to_spark
 from crashlake.lake.table import Table
 from crashlake.sources.assembly import table_of
-from crashlake.sources.increments import Earlier, added_up, only_new_files, related_groups
+from crashlake.sources.increments import Change, Earlier, change_in, related_groups
 from crashlake.sources.ingestion import Ingestion
 from crashlake.sources.loading import REJECTED, open_table
 from crashlake.sources.plan import Part, Plan, make_plan
-from crashlake.sources.quality import Tally
+from crashlake.sources.quality import Tally, added_up
 from crashlake.sources.settings import IngestSettings
 from crashlake.sources.tables import DATA_QUALITY, REJECTED_ROWS, SOURCE_FILES
 
 WRITES = (SOURCE_FILES, REJECTED_ROWS, DATA_QUALITY)
 """Besides the tables that the sources fill."""
 _Job = Job[IngestSettings]
-_MOST_NAMED = 5
 
 
-def check(job: _Job) -> None:
-    for table, frame in Ingestion(job.spark, _plan(job)).empty_tables().items():
+def check(job: _Job) -> Plan:
+    plan = make_plan(job.settings, lambda file: open_table(job.spark, file).columns)
+    for table, frame in Ingestion(job.spark, plan).empty_tables().items():
         job.write(table, frame)
+    return plan
 
 
 def run(job: _Job) -> None:
-    plan, earlier = _plan(job), _earlier(job)
-    kept: list[Part] = []
-    increments: list[Ingestion] = []
+    plan, earlier = job.checked, _earlier(job)
+    increments: list[_Increment] = []
+    rest = plan.parts
     if job.last_run and earlier and not earlier.has_lost_a_table(plan):
         for group in related_groups(plan):
-            if increment := _increment(job, plan, group, earlier):
-                kept += group
+            if increment := _read_increment(job, plan, group, earlier):
                 increments.append(increment)
-    reloaded = Ingestion(job.spark, plan.only([part for part in plan.parts if part not in kept]))
+                rest = [part for part in rest if part not in group]
+    reloaded = Ingestion(job.spark, plan.only(rest))
     reloaded.account(job.progress)
 
-    tallies = [tally for ingestion in (*increments, reloaded) for tally in ingestion.tallies]
-    kept_labels = [part.label for part in kept]
-    files, quality = _account(plan, tallies, earlier, kept_labels)
+    tallies = [*(tally for each in increments for tally in each.ingestion.tallies), *reloaded.tallies]
+    kept = pd.concat(each.change.kept for each in increments) if increments else pd.DataFrame()
+    skipped = pd.DataFrame({"source_file": [file.name for file in plan.skipped]}, dtype=object)
+    files = pd.concat([*(tally.files for tally in tallies), kept, skipped], ignore_index=True)
+    kept_quality = [earlier.quality_of(kept)] if earlier and increments else []
+    quality = added_up([*(tally.quality() for tally in tallies), *kept_quality])
     if earlier and not job.is_forced:
         _refuse_shrinkage(job, earlier.source_files, files)
 
-    job.carry_over(*(table_of(part).name for part in kept if part.mapping.stored))
     for increment in increments:
-        new_files = [each.file.name for part in increment.plan.parts for each in part.inputs]
-        for table, rows in increment.tables().items():
-            job.append(table, rows, new_files)
+        _write_increment(job, increment)
     for table, rows in reloaded.tables().items():
         job.write(table, rows, is_unique=True)
     job.write(SOURCE_FILES, files)
     job.write(DATA_QUALITY, quality)
-    _write_rejects(job, tallies, earlier, kept_labels)
+    _write_rejects(job, tallies, earlier, kept)
     for sentence in _summary(files, quality):
         job.say(sentence)
 
 
-def _plan(job: _Job) -> Plan:
-    return make_plan(job.settings, lambda file: open_table(job.spark, file).columns)
+@dataclass(frozen=True)
+class _Increment:
+    change: Change
+    ingestion: Ingestion
 
 
 def _earlier(job: _Job) -> Earlier | None:
@@ -77,37 +80,39 @@ def _earlier(job: _Job) -> Earlier | None:
     return Earlier(signatures, to_arrow(files).to_pandas(), to_arrow(quality).to_pandas())
 
 
-def _increment(job: _Job, plan: Plan, group: list[Part], earlier: Earlier) -> Ingestion | None:
-    """The group's new files, read; None if the whole group must be read again."""
-    parts = only_new_files(group, earlier)
-    if parts is None:
+def _read_increment(job: _Job, plan: Plan, group: list[Part], earlier: Earlier) -> _Increment | None:
+    """None if the whole group must be read again."""
+    if not (change := change_in(group, earlier)):
         return None
-    tables = [table_of(part) for part in group if part.mapping.stored]
-    if any(part.inputs for part in parts) and not all(map(job.may_append, tables)):
-        return None
+    stored_parts = {table_of(part): part for part in change.parts if part.mapping.stored}
 
-    def stored(table: Table) -> DataFrame | None:
-        return job.previous(table) if table in tables else None
+    def staying(table: Table) -> DataFrame | None:
+        if table not in stored_parts or (rows := job.previous(table)) is None:
+            return None
+        return rows.where(~F.col("source_file").isin(change.dropped_files(stored_parts[table])))
 
-    increment = Ingestion(job.spark, plan.only(parts), stored)
+    ingestion = Ingestion(job.spark, plan.only(change.parts), staying)
     try:
-        increment.account(job.progress)
+        ingestion.account(job.progress)
     except CrashlakeError:
         return None  # What is unfit alone, such as a day with no crashes, may be fit among the old files.
-    return increment if increment.stands_apart() else None
+    return _Increment(change, ingestion) if ingestion.stands_apart() else None
 
 
-def _account(
-    plan: Plan, tallies: list[Tally], earlier: Earlier | None, kept_labels: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`source_files` and `data_quality`."""
-    files = [row for tally in tallies for row in tally.files()]
-    files += [{"source_file": file.name} for file in plan.skipped]
-    quality = [row for tally in tallies for row in tally.quality()]
-    for rows, old in ((files, earlier.source_files), (quality, earlier.data_quality)) if earlier else ():
-        rows += cast(list[dict[str, Any]], old[old["source_table"].isin(kept_labels)].to_dict("records"))
-    columns = [column.name for column in DATA_QUALITY.columns]
-    return pd.DataFrame(files), added_up(pd.DataFrame(quality, columns=columns))
+def _write_increment(job: _Job, increment: _Increment) -> None:
+    change, fresh = increment.change, increment.ingestion.tables()
+    for part in (part for part in change.parts if part.mapping.stored):
+        table = table_of(part)
+        if not change.touches(part):
+            job.carry_over(table)
+        elif not change.dropped_files(part) and job.may_append(table):
+            job.append(table, fresh[table], [each.file.name for each in part.inputs])
+        else:
+            rows = increment.ingestion.stored(table)
+            assert rows is not None
+            job.write(
+                table, rows.unionByName(table.conform(fresh[table])) if part.inputs else rows, is_unique=True
+            )
 
 
 def _refuse_shrinkage(job: _Job, before: pd.DataFrame, now: pd.DataFrame) -> None:
@@ -123,15 +128,15 @@ def _refuse_shrinkage(job: _Job, before: pd.DataFrame, now: pd.DataFrame) -> Non
             )
 
 
-def _write_rejects(job: _Job, tallies: list[Tally], earlier: Earlier | None, kept_labels: list[str]) -> None:
+def _write_rejects(job: _Job, tallies: list[Tally], earlier: Earlier | None, kept: pd.DataFrame) -> None:
     rejects = [tally.rejects() for tally in tallies if tally.count(REJECTED)]
-    old = job.previous(REJECTED_ROWS) if job.last_run else None
-    if earlier and old is not None:
-        stale = earlier.source_files[~earlier.source_files["source_table"].isin(kept_labels)]
-        if not rejects and not stale["rows_rejected"].any():
+    if job.last_run and earlier:
+        if not rejects and not earlier.source_files["rows_rejected"].drop(kept.index).any():
             job.carry_over(REJECTED_ROWS)
             return
-        rejects.append(old.where(F.col("source_table").isin(kept_labels)))
+        if len(kept) and (old := job.previous(REJECTED_ROWS)) is not None:
+            names = to_spark(job.spark, kept[["source_table", "source_file"]])
+            rejects.append(old.join(names, names.columns, "left_semi"))
     job.write(REJECTED_ROWS, reduce(DataFrame.unionByName, rejects) if rejects else pd.DataFrame())
 
 
@@ -144,11 +149,6 @@ def _summary(files: pd.DataFrame, quality: pd.DataFrame) -> Iterator[str]:
         yield f"{superseded:,.0f} rows were repeats or older versions: see source_files."
     unlisted = quality[quality["unlisted_code_rows"] > 0]
     if columns := list(dict.fromkeys(unlisted["source_table"] + "." + unlisted["column_name"])):
-        yield f"Codes that are not in their lists became null in {_first(columns)}: see data_quality."
+        yield f"Codes that are not in their lists became null in {some_of(columns)}: see data_quality."
     if skipped := list(files.loc[files["source_table"].isna(), "source_file"]):
-        yield f"Not read, as the source has no such table: {_first(skipped)}."
-
-
-def _first(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+        yield f"Not read, as the source has no such table: {some_of(skipped)}."

@@ -1,8 +1,9 @@
 """Decide which jobs must run and why, and rehearse them on empty tables before any long work."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.resources import files
@@ -12,7 +13,7 @@ from types import ModuleType
 from pyspark.sql import DataFrame
 
 from crashlake.jobs.context import Job, Results, job_name
-from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.errors import CrashlakeError, some_of
 from crashlake.lake.runs import Run
 from crashlake.lake.settings import JobSettings
 from crashlake.lake.table import Table
@@ -24,12 +25,15 @@ class Step:
 
     kind: str
     settings: JobSettings
+    refit_days: float
     reason: str | None = None
     """Why it must run; None if its results are up to date."""
     last_run: Run | None = None
     """Its published run, if that had the same settings and code and so can be built upon."""
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
+    checked: object = None
+    """What its `check` returned."""
 
     @property
     def name(self) -> str:
@@ -43,9 +47,29 @@ class Step:
     def outside_inputs(self) -> list[str]:
         return self.settings.outside_inputs()
 
-    def is_stale_report(self, results: Results) -> bool:
-        """The report also goes stale when its file is gone, or when any job has run since."""
-        return self.kind == "report" and self.module.is_outdated(self.settings, results)
+    @property
+    def may_rescore(self) -> bool:
+        fitted_at = self.last_run and self.last_run.fitted_at
+        is_recent = fitted_at is not None and datetime.now() - fitted_at < timedelta(self.refit_days)
+        return is_recent and hasattr(self.module, "rescore")
+
+    def news(self, results: Results, about_to_change: Set[str] = frozenset()) -> str | None:
+        """Why what it published is out of date; None if it is not."""
+        if not (last := self.last_run):
+            return self.reason
+        if changed := set(last.outside_inputs) ^ set(self.outside_inputs):
+            names = sorted({signature.partition("\t")[0] for signature in changed})
+            return f"{some_of(names, 3)} came, went or changed"
+        now = results.log.versions_of(last.input_versions)
+        if tables := sorted(table for table, version in last.input_versions.items() if now[table] != version):
+            return f"{', '.join(tables)} changed"
+        if tables := sorted(about_to_change & set(last.input_versions)):
+            return f"{', '.join(tables)} may change"
+        if last.fitted_at != last.started_at and not self.may_rescore:
+            return "its model is due for a refit"
+        if self.kind == "report" and (about_to_change or self.module.is_outdated(self.settings, results)):
+            return "the results are newer than the report"
+        return None
 
 
 def plan(
@@ -57,7 +81,7 @@ def plan(
         last = results.log.published.get(step.name)
         if not (reason := "it is forced" if force else _reason_to_start_afresh(step, last)) and last:
             step.last_run = last
-            reason = _change_of_inputs(step, last, results, set(rehearsal.planned))
+            reason = step.news(results, set(rehearsal.planned))
         if reason:
             step.reason = reason
             try:
@@ -75,20 +99,6 @@ def _reason_to_start_afresh(step: Step, last: Run | None) -> str | None:
     return "crashlake changed" if last.code_digest != code_digest() else None
 
 
-def _change_of_inputs(step: Step, last: Run, results: Results, about_to_change: set[str]) -> str | None:
-    if changed := set(last.outside_inputs) ^ set(step.outside_inputs):
-        names = sorted({signature.partition("\t")[0] for signature in changed})
-        return f"{names[0]} {f'and {len(names) - 1:,} more files ' if names[1:] else ''}came, went or changed"
-    now = results.log.versions_of(last.input_versions)
-    if tables := sorted(table for table, version in last.input_versions.items() if now[table] != version):
-        return f"{', '.join(tables)} changed"
-    if tables := sorted(about_to_change & set(last.input_versions)):
-        return f"{', '.join(tables)} may change"
-    if step.is_stale_report(results) or (step.kind == "report" and about_to_change):
-        return "the results are newer than the report"
-    return None
-
-
 class _Rehearsal:
     """Stands in for the warehouse with empty frames, which carry each job's columns to the next."""
 
@@ -100,7 +110,7 @@ class _Rehearsal:
     def rehearse(self, step: Step) -> None:
         self._written = step.writes
         job = Job(step.kind, step.settings, self.results, self)
-        step.module.check(job)
+        step.checked = step.module.check(job)
         step.reads = job.inputs
         for table in step.module.WRITES:
             self._declare(table.prefixed(step.settings.name))
@@ -112,7 +122,10 @@ class _Rehearsal:
     def read(self, name: str) -> DataFrame:
         return self.planned[name]() if name in self.planned else self.results.read(name).limit(0)
 
-    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, appends: bool) -> None:
+    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, is_small: bool) -> None:
+        self.append(table, frame)
+
+    def append(self, table: Table, frame: DataFrame) -> None:
         self.planned[table.name] = lambda: frame
         self._written.add(table.name)
 

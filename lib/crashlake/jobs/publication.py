@@ -1,7 +1,6 @@
 """A job's reads and writes. Writes overlap while it works, and are then published together or rolled back."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -37,13 +36,11 @@ class Publication:
         self._refuse_mixed_runs()
         return self._results.read(name)
 
-    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, appends: bool) -> None:
-        write = (
-            partial(self._append, table, frame)
-            if appends
-            else partial(self._replace, table, frame, is_unique)
-        )
-        self._writes[table.name] = self._pool.submit(write)
+    def write(self, table: Table, frame: DataFrame, *, is_unique: bool, is_small: bool) -> None:
+        self._writes[table.name] = self._pool.submit(self._replace, table, frame, is_unique, is_small)
+
+    def append(self, table: Table, frame: DataFrame) -> None:
+        self._writes[table.name] = self._pool.submit(self._append, table, frame)
 
     def finish(self, job: Job[JobSettings], run: Run) -> None:
         """Add the job's metrics and models, wait for every write, and note in `run` what there is to publish."""
@@ -59,6 +56,7 @@ class Publication:
                 commits[name] = Commit(last.output_versions[name], last.row_counts[name])
             for name in job.appended_files:
                 commits[name] = Commit(commits[name].version, commits[name].rows + last.row_counts[name])
+        self._empty_withdrawn(job.name, set(commits))
         run.output_versions = {name: commit.version for name, commit in commits.items()}
         run.row_counts = {name: commit.rows for name, commit in commits.items()}
         run.appended_files, run.messages = job.appended_files, job.messages
@@ -69,6 +67,15 @@ class Publication:
         for name in self._committed:
             self._warehouse.roll_back(name, self._results.log.versions.get(name))
 
+    def _empty_withdrawn(self, job: str, written: set[str]) -> None:
+        """Programs that read the Delta tables directly must not find rows that the job no longer gives."""
+        log = self._results.log
+        earlier = log.published[job].output_versions if job in log.published else {}
+        for name, version in earlier.items():
+            if name not in written and log.versions.get(name) == version:
+                self._warehouse.roll_back(name, None)
+                self._committed.append(name)
+
     def _refuse_mixed_runs(self) -> None:
         """No job may read a table beside another that was made from an older version of it."""
         log = self._results.log
@@ -78,10 +85,12 @@ class Publication:
                 if newer := [table for table, version in now.items() if version != run.input_versions[table]]:
                     raise CrashlakeError(f"The results of {job} are older than {newer[0]}. Run {job} first.")
 
-    def _replace(self, table: Table, frame: DataFrame, is_unique: bool) -> Commit:
+    def _replace(self, table: Table, frame: DataFrame, is_unique: bool, is_small: bool) -> Commit:
         self._claim(table)
         commit = self._warehouse.replace(table, frame)
         self._committed.append(table.name)
+        if is_small:
+            self._results.remember(table.name, commit.version, frame)
         if table.key and not is_unique and commit.rows > 1:
             written = self._warehouse.read(table.name, commit.version)
             if repeated := written.groupBy(*table.key).count().where("count > 1").take(1):
@@ -99,7 +108,10 @@ class Publication:
 
     def _replace_job_rows(self, table: Table, frame: DataFrame, job: str) -> Commit:
         self._claim(table)
-        return self._warehouse.replace_job_rows(table, frame, job)
+        commit = self._warehouse.replace_job_rows(table, frame, job)
+        if table is MODEL_METRICS:
+            self._results.remember(table.name, commit.version, frame)
+        return commit
 
     def _claim(self, table: Table) -> None:
         if not self._results.has(table):

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pyspark.sql import SparkSession
 
@@ -18,6 +18,7 @@ from crashlake.lake.runs import FAILED, SUCCEEDED, Run
 from crashlake.lake.session import start_session
 from crashlake.lake.upkeep import keep_up
 from crashlake.lake.warehouse import Warehouse
+from crashlake.sources.settings import IngestSettings
 from crashlake.study import Study
 
 UP_TO_DATE, BLOCKED, WOULD_RUN = "up to date", "blocked", "would run"
@@ -43,7 +44,6 @@ def run_study(
     study: Study, jobs: Sequence[str] = (), *, spark: SparkSession | None = None, force: bool = False
 ) -> Results:
     """Run a study's jobs, or only `jobs`, and return its tables. Raises the first job's error, if any."""
-    spark = spark or _session(study, jobs)
     for outcome in list(run_jobs(study, jobs, spark=spark, force=force)):
         if outcome.error:
             raise outcome.error
@@ -60,15 +60,15 @@ def run_jobs(
     progress: Progress = lambda job, doing: None,
 ) -> Iterator[Outcome]:
     """Each job's outcome as it ends. A failure stops only the jobs that need its tables."""
-    steps = [Step(kind, settings) for kind, settings in study.sections(jobs)]
+    steps = [Step(kind, settings, study.refit_days) for kind, settings in study.sections(jobs)]
     for step in steps:
         step.outside_inputs  # noqa: B018  (a pattern that matches no file fails before Spark starts)
     progress("spark", "starting")
-    warehouse = Warehouse(spark or _session(study, jobs), study.warehouse, study.keep_days)
+    warehouse = Warehouse(spark or _session(study, steps), study.warehouse, study.keep_days)
     with nullcontext() if dry_run else warehouse.writing():
         results = Results(warehouse)
         progress("study", "checking columns and expressions")
-        attempt = _Attempt(study, results, force, progress)
+        attempt = _Attempt(results, force, progress)
         plan(
             steps, results, force, on_mistake=(lambda step, error: None) if dry_run else attempt.note_mistake
         )
@@ -81,16 +81,20 @@ def run_jobs(
             keep_up(results.log, attempt.run_id)
 
 
-def _session(study: Study, jobs: Sequence[str]) -> SparkSession:
-    packages = [package for _, settings in study.sections(jobs) for package in settings.spark_packages()]
-    return start_session(packages, is_small=study.ingest.is_small())
+def _session(study: Study, steps: list[Step]) -> SparkSession:
+    # A step's own settings have listed the files already.
+    sources = next(
+        (step.settings for step in steps if isinstance(step.settings, IngestSettings)), study.ingest
+    )
+    packages = [package for step in steps for package in step.settings.spark_packages()]
+    return start_session(packages, is_small=sources.is_small())
 
 
 class _Attempt:
     """One command's pass over its steps."""
 
-    def __init__(self, study: Study, results: Results, force: bool, progress: Progress) -> None:
-        self.study, self.results, self.force, self.progress = study, results, force, progress
+    def __init__(self, results: Results, force: bool, progress: Progress) -> None:
+        self.results, self.force, self.progress = results, force, progress
         self.run_id = f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         self.unavailable: set[str] = set()
         self.has_published = False
@@ -98,7 +102,8 @@ class _Attempt:
     def take(self, step: Step) -> Outcome:
         if missing := step.reads & self.unavailable:
             outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {', '.join(sorted(missing))}."])
-        elif step.last_run and not self._has_new_inputs(step, step.last_run):
+        elif step.last_run and not (step.reason and step.news(self.results)):
+            # A table that might have changed may have been carried over after all.
             return Outcome(step.name, UP_TO_DATE, messages=step.last_run.messages)
         else:
             outcome = self._run(step)
@@ -113,22 +118,18 @@ class _Attempt:
                 Run(self.run_id, step.name, FAILED, datetime.now(), messages=[without_secrets(str(error))])
             )
 
-    def _has_new_inputs(self, step: Step, last: Run) -> bool:
-        """A table that might have changed may have been carried over after all."""
-        versions = self.results.log.versions_of(last.input_versions)
-        has_changed = last.outside_inputs != step.outside_inputs or last.input_versions != versions
-        return has_changed or step.is_stale_report(self.results)
-
     def _run(self, step: Step) -> Outcome:
         now, started, failure = datetime.now(), time.monotonic(), None
         run = Run(self.run_id, step.name, SUCCEEDED, now, fitted_at=now, settings=step.settings.recorded())
         run.code_digest, run.outside_inputs = code_digest(), step.outside_inputs
         publication = Publication(self.results)
-        job = Job(step.kind, step.settings, self.results, publication, step.last_run, self.force)
+        job = Job(
+            step.kind, step.settings, self.results, publication, step.last_run, self.force, step.checked
+        )
         job.progress = lambda doing: self.progress(step.name, doing)
         try:
             job.progress("starting")
-            if step.last_run and self._may_rescore(step, step.last_run):
+            if step.last_run and step.may_rescore:
                 job.carry_over(*step.last_run.output_versions)
                 job.inputs |= set(step.last_run.input_versions)
                 run.fitted_at = step.last_run.fitted_at
@@ -155,7 +156,3 @@ class _Attempt:
         run.duration_s = time.monotonic() - started
         self.results.log.record(run)
         return Outcome(step.name, run.status, run.duration_s, run.messages, failure)
-
-    def _may_rescore(self, step: Step, last: Run) -> bool:
-        is_recent = last.fitted_at and datetime.now() - last.fitted_at < timedelta(self.study.refit_days)
-        return bool(is_recent) and hasattr(step.module, "rescore")

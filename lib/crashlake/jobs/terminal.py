@@ -44,7 +44,7 @@ def run_in_terminal(console: Console, study: Study, jobs: Sequence[str], force: 
     if failed:
         raise CrashlakeError(f"{', '.join(failed)} failed, so the earlier results stand.")
     if not dry_run:
-        console.print(without_secrets(f"The tables are in {study.warehouse}."), soft_wrap=True)
+        console.print(f"The tables are in {study.warehouse}.", soft_wrap=True)
 
 
 def _unexpected(outcome: Outcome) -> list[str]:

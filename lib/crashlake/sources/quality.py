@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
@@ -13,6 +13,10 @@ from crashlake.lake.frames import to_arrow
 from crashlake.sources.loading import IGNORED, LOADED, REJECTED, SUPERSEDED, Piece
 from crashlake.sources.plan import Part
 from crashlake.sources.records import MOST_CODES_LISTED, count_unlisted, refuse_mostly_unlisted
+from crashlake.sources.tables import DATA_QUALITY
+
+_COUNTED = {LOADED: "rows_loaded", REJECTED: "rows_rejected", SUPERSEDED: "rows_superseded"}
+_SUMMED = ["rows", "nulls", "unlisted_code_rows", "orphans", "duplicates"]
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,18 @@ class Tally:
             own_year.alias("_year"),
             *(F.col(name).isNull().alias(f"_null_{name}") for name in self.columns),
         )
-        is_orphan = F.lit(False)
+        is_orphan, linked_year = F.lit(False), F.col("_year")
         if link:
             year = _year(link.part) if link.part.name == self.part.mapping.parent else F.lit(None).cast("int")
             found = link.records.select(*link.key, year.alias("_linked_year"), F.lit(True).alias("_is_found"))
             rows = rows.join(found, link.key, "left")
             rows = rows.withColumn("_year", F.coalesce("_year", "_linked_year"))
-            is_orphan = F.col("_is_found").isNull()
+            is_orphan, linked_year = F.col("_is_found").isNull(), F.col("_linked_year")
         return rows.groupBy("_piece", "_year", "_status", "_reason", "_unlisted").agg(
             F.count("*").alias("rows"),
             F.max("_row").alias("last_row"),
+            F.min(F.least("_year", linked_year)).alias("first_year"),
+            F.max(F.greatest("_year", linked_year)).alias("last_year"),
             F.count_if(is_orphan).alias("orphans"),
             F.count_if("_is_collision").alias("collisions"),
             *(F.count_if(f"_null_{name}").alias(f"_null_{name}") for name in self.columns),
@@ -64,39 +70,39 @@ class Tally:
     def count(self, status: int) -> int:
         return int(self.groups.loc[self.groups["_status"] == status, "rows"].sum())
 
-    def files(self) -> list[dict[str, Any]]:
+    @cached_property
+    def files(self) -> pd.DataFrame:
         """Rows of `source_files`."""
-        counts = self.groups.groupby(["file", "_status"])["rows"].sum().to_dict()
-        rows = []
-        for number, each in enumerate(self.part.inputs):
-            loaded, rejected, superseded = (
-                counts.get((number, status), 0) for status in (LOADED, REJECTED, SUPERSEDED)
-            )
-            rows.append(
-                {
-                    "source_file": each.file.name,
-                    "source_table": self.part.label,
-                    "rows_read": loaded + rejected + superseded,
-                    "rows_loaded": loaded,
-                    "rows_rejected": rejected,
-                    "rows_superseded": superseded,
-                }
-            )
-        return rows
+        files = pd.DataFrame({"source_file": [each.file.name for each in self.part.inputs]})
+        files["source_table"] = self.part.label
+        for status, name in _COUNTED.items():
+            rows = self.groups[self.groups["_status"] == status].groupby("file")["rows"].sum()
+            files[name] = rows.reindex(files.index, fill_value=0)
+        files["rows_read"] = files[list(_COUNTED.values())].sum(axis=1)
+        years = self._readable().groupby("file")
+        has_years = years["_year"].count() == years.size()
+        files["first_year"] = years["first_year"].min().where(has_years).astype(float)
+        files["last_year"] = years["last_year"].max().where(has_years).astype(float)
+        return files
+
+    def _readable(self) -> pd.DataFrame:
+        """The groups of rows that could be read."""
+        return self.groups[self.groups["_status"].isin([LOADED, SUPERSEDED])]
 
     def refuse_if_unfit(self) -> None:
         """Stop before anything is written if a file, or the mapping, is plainly wrong."""
         limit, label = self.part.source.max_reject_share, self.part.label
-        for number, file in enumerate(self.files()):
-            if file["rows_rejected"] > limit * file["rows_read"]:
-                rejects = self.groups[(self.groups["file"] == number) & (self.groups["_status"] == REJECTED)]
-                reason = rejects.groupby("_reason")["rows"].sum().idxmax()
-                example = rejects[rejects["_reason"] == reason].iloc[0]
-                raise CrashlakeError(
-                    f"{file['source_file']}: {file['rows_rejected']:,} of {file['rows_read']:,} rows would be "
-                    f"rejected, over the source's max_reject_share of {limit:g}. The commonest reason, as in row "
-                    f"{self._offsets()[example['_piece']] + example['last_row']}: {reason}."
-                )
+        for number, file in self.files[
+            self.files["rows_rejected"] > limit * self.files["rows_read"]
+        ].iterrows():
+            rejects = self.groups[(self.groups["file"] == number) & (self.groups["_status"] == REJECTED)]
+            reason = rejects.groupby("_reason")["rows"].sum().idxmax()
+            example = rejects[rejects["_reason"] == reason].iloc[0]
+            raise CrashlakeError(
+                f"{file['source_file']}: {file['rows_rejected']:,} of {file['rows_read']:,} rows would be "
+                f"rejected, over the source's max_reject_share of {limit:g}. The commonest reason, as in row "
+                f"{self._offsets()[example['_piece']] + example['last_row']}: {reason}."
+            )
         records = self.groups.loc[self.groups["_status"] != IGNORED, "rows"].sum()
         if not records and self.part.mapping.stored:
             raise self.part.inputs[0].file.error("has a header but no rows.")
@@ -113,12 +119,10 @@ class Tally:
         groups = groups[(groups["_status"] == LOADED) & groups["_unlisted"].notna()]
         return count_unlisted(zip(groups["_unlisted"], groups["rows"], strict=True))
 
-    def quality(self) -> list[dict[str, Any]]:
+    def quality(self) -> pd.DataFrame:
         """Rows of `data_quality`."""
         rows = []
-        for year, groups in self.groups[self.groups["_status"].isin([LOADED, SUPERSEDED])].groupby(
-            "_year", dropna=False
-        ):
+        for year, groups in self._readable().groupby("_year", dropna=False):
             totals = groups[groups["_status"] == LOADED].sum(numeric_only=True)
             duplicates = int(groups.loc[groups["_status"] == SUPERSEDED, "rows"].sum())
             unlisted = self.unlisted(groups)
@@ -136,7 +140,8 @@ class Tally:
                 }
                 for name in dict.fromkeys([*self.columns, *unlisted])
             ]
-        return rows
+        quality = pd.DataFrame(rows, columns=[column.name for column in DATA_QUALITY.columns])
+        return quality.astype(dict.fromkeys(["year", *_SUMMED], float))
 
     def rejects(self) -> DataFrame:
         """Rows of `rejected_rows`."""
@@ -158,6 +163,13 @@ class Tally:
             offsets.append(rows_so_far.get(piece.file_number, header_rows))
             rows_so_far[piece.file_number] = offsets[-1] + lengths.get(piece.number, 0)
         return offsets
+
+
+def added_up(qualities: list[pd.DataFrame]) -> pd.DataFrame:
+    """`data_quality`, from its rows for several sets of files."""
+    groups = pd.concat(qualities).groupby(["source_table", "year", "column_name"], dropna=False, sort=False)
+    codes = groups["unlisted_codes"].agg(lambda lists: sorted(set().union(*lists))[:MOST_CODES_LISTED])
+    return groups[_SUMMED].sum(min_count=1).assign(unlisted_codes=codes).reset_index()
 
 
 def _year(part: Part) -> Column:

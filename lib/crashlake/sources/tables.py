@@ -157,6 +157,8 @@ SOURCE_FILES = Table(
         Column("rows_loaded", "bigint", "Records that were kept."),
         Column("rows_rejected", "bigint", "Records that are in `rejected_rows`."),
         Column("rows_superseded", "bigint", "Records that gave way to a newer version or a repeat."),
+        Column("first_year", "int", "The earliest year of its records; null if any has none."),
+        Column("last_year", "int", "The latest year of its records; null if any has none."),
     ),
 )
 
@@ -169,7 +171,9 @@ REJECTED_ROWS = Table(
         _TABLE,
         Column("reason", "string", "What is wrong with it."),
         Column(
-            "record", "string", "Its fields as JSON, less personal ones and narratives; null if malformed."
+            "record",
+            "string",
+            "Its fields as JSON, as shapes such as `xxx 99` if the file may hold personal details; null if malformed.",
         ),
     ),
 )

@@ -38,15 +38,15 @@ class DistributedTrainer:
     ) -> Booster:
         schema = StructType().add("features", VectorUDT() if is_sparse else ArrayType(FloatType()))
         schema.add("label", "integer").add("weight", "double").add("is_validation", "boolean")
+        arrow_schema = to_arrow_schema(schema)
 
         def build(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for table in chunks(batches):
                 matrix, labels = examples(table)
                 is_validation = np.repeat(np.asarray(table[FOLD]) == 0, len(labels) // len(table))
                 columns = [labels.astype(np.int32), np.take(class_weights, labels), is_validation]
-                yield pa.record_batch(
-                    [_features(matrix), *map(pa.array, columns)], schema=to_arrow_schema(schema)
-                )
+                features = _features(matrix, arrow_schema.field("features").type)
+                yield pa.record_batch([features, *map(pa.array, columns)], schema=arrow_schema)
 
         rows = keep(self.frame.mapInArrow(build, schema))
         settings = settings.model_copy(update={"engine": self.engine})
@@ -55,16 +55,16 @@ class DistributedTrainer:
         return booster
 
 
-def _features(matrix: Matrix) -> pa.Array:
+def _features(matrix: Matrix, kind: pa.DataType) -> pa.Array:
     rows, columns = matrix.shape
     if not isinstance(matrix, csr_matrix):
         return pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * columns, matrix.ravel())
-    # The storage of Spark's vector type, in which type 0 is sparse.
+    # The storage of Spark's vector type: its kind (0 is sparse), size, indices and values.
     offsets = matrix.indptr.astype(np.int32)
-    fields = {
-        "type": pa.array(np.zeros(rows, np.int8)),
-        "size": pa.array(np.full(rows, columns, np.int32)),
-        "indices": pa.ListArray.from_arrays(offsets, matrix.indices.astype(np.int32)),
-        "values": pa.ListArray.from_arrays(offsets, matrix.data.astype(np.float64)),
-    }
-    return pa.StructArray.from_arrays(list(fields.values()), list(fields))
+    parts = [
+        pa.array(np.zeros(rows, np.int8)),
+        pa.array(np.full(rows, columns, np.int32)),
+        pa.ListArray.from_arrays(offsets, matrix.indices.astype(np.int32), kind["indices"].type),
+        pa.ListArray.from_arrays(offsets, matrix.data.astype(np.float64), kind["values"].type),
+    ]
+    return pa.StructArray.from_arrays(parts, fields=list(kind))

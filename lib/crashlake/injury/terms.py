@@ -140,10 +140,8 @@ class _TermCodes:
     def index(self, terms: list[str]) -> pd.Index:
         """The terms' codes. Those with a word that the lexicon lacks get negative ones."""
         parts = pd.Series(terms, dtype=object).str.extract(r"(.*[ :]|)(.*)")
-        prefix, word = (
-            pd.Index(self.prefixes).get_indexer(parts[0]),
-            pd.Index(self.lexicon).get_indexer(parts[1]),
-        )
+        prefix = pd.Index(self.prefixes).get_indexer(pd.Index(parts[0]))
+        word = pd.Index(self.lexicon).get_indexer(pd.Index(parts[1]))
         is_possible = (prefix >= 0) & (word >= 0)
         return pd.Index(np.where(is_possible, prefix * len(self.lexicon) + word, -1 - np.arange(len(terms))))
 

@@ -135,7 +135,7 @@ def _table(file: SourceFile, guess: Guess, taken: set[str]) -> tuple[str, dict[s
 def _jobs(tables: set[str], has_traffic: bool) -> dict[str, Any]:
     jobs: dict[str, Any] = {}
     if {"crashes", "road_layers"} <= tables:
-        jobs = {"locate": {}} | ({"screen_network": {}} if has_traffic else {})
+        jobs = {"locate": {}} | ({"screen_network": {"rank_by": "excess"}} if has_traffic else {})
     if {"inspections", "violations"} <= tables:
         jobs |= {"carrier_matrix": {}, "carrier_irt": {}}
     return jobs | {"report": {}}

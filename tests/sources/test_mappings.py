@@ -12,6 +12,7 @@ from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.yaml_file import parse_yaml
 from crashlake.sources import settings
 from crashlake.sources.plan import make_plan
+from crashlake.sources.preview import preview
 from crashlake.sources.settings import IngestSettings
 from crashlake.study import Study
 from tests.sources.reading import records
@@ -73,6 +74,18 @@ def test_a_workbook_may_hold_decimal_commas_as_text(tmp_path, cells, expected):
         "crashes"
     ]
     assert [row["aadt"] for row in rows] == expected
+
+
+def test_check_sums_up_many_files_and_names_the_faulty(tmp_path):
+    for number in range(30):
+        (tmp_path / f"{number}.csv").write_text(f"id,lanes\n{number},2\n" + ",4\n" * (number == 7))
+    table = {"columns": {"crash_id": "id", "lanes": None}}
+    source = {"files": "*", "max_reject_share": 0.5, "tables": {"crashes": table}}
+    assert list(preview(IngestSettings(data=str(tmp_path), sources=[source])))[:-1] == [
+        "30 files: crashes, 1 with remarks.",
+        "7.csv: crashes, 2 rows tried.",
+        "  1 of 2 rows would be rejected, as in row 3: has no crash_id.",
+    ]
 
 
 def test_bare_hours_are_not_taken_for_times(tmp_path):

@@ -147,6 +147,15 @@ def test_a_scenario_is_a_gain_only_if_its_interval_says_so():
     assert what_if.describe(made_up.what_if(("Absent", *[None] * 3))).findings[0].startswith("None of")
 
 
+def test_the_association_with_crashes_on_file_has_its_interval():
+    found = made_up.carrier_irt()
+    found.frames["crash_associations"] = made_up.frame(
+        "dimension inspections crashes rate_ratio rate_ratio_low rate_ratio_high",
+        ("overall", "all", 900, 1.5, 1.4, 1.65),
+    )
+    assert "(95% interval 1.40 to 1.65)" in carriers.describe(found).findings[-1]
+
+
 def test_flagged_carriers_come_with_the_number_expected_to_be_wrong():
     found = made_up.carrier_irt()
     chances = found["sample"].query("prob_worst >= 0.8")["prob_worst"]

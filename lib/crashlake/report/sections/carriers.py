@@ -121,11 +121,12 @@ def _backtest_by_size(backtest: pd.DataFrame) -> Iterator[str]:
 
 def _hindsight(associations: pd.DataFrame) -> Iterator[str]:
     pooled = associations[(associations["inspections"] == "all") & (associations["dimension"] == OVERALL)]
-    for row in pooled.dropna(subset="rate_ratio").to_dict("records"):
+    for row in pooled.dropna(subset="rate_ratio_low").to_dict("records"):
+        ends = interval(row["rate_ratio_low"], row["rate_ratio_high"], _HUNDREDTHS)
         yield (
             f"Looking back over {counted(row['crashes'], 'crash', 'crashes')} on file, the fifth of "
             f"carriers with the worst scores had {_HUNDREDTHS(row['rate_ratio'])} times the crashes per "
-            "inspection of the rest. That does not allow for mileage, and is not a forecast."
+            f"inspection of the rest ({ends}). That does not allow for mileage, and is not a forecast."
         )
 
 
@@ -258,11 +259,11 @@ def _details(found: Gathered) -> Iterator[Listing]:
         Field("Inspections", "inspections"),
         carriers,
         crashes,
-        Field("Ratio", "rate_ratio", _HUNDREDTHS),
+        Field("Ratio", "rate_ratio", _HUNDREDTHS, has_interval=True),
     ]
     caption = (
         "Crashes per inspection of the worst fifth, over those of the rest. Retrospective, and without "
-        "mileage."
+        "mileage. Small figures are 95% intervals."
     )
     yield Listing(
         "Scores and crashes on file",

@@ -62,7 +62,7 @@ def test_spark_writes_the_blocks_in_order(spark, tmp_path):
     fmcsa.write(spark, tmp_path, size, seed=3)
     second = fmcsa.render_block(World.draw(3), 1, size)
     for name, lines in second.items():
-        assert (tmp_path / name).read_bytes().endswith(lines)
+        assert (tmp_path / name).read_bytes().endswith(lines.partition(b"\n")[2])
     assert (tmp_path / "SMS_Input_Inspection.csv").read_bytes().count(b"\n") == size + 1
     assert sorted(path.name for path in tmp_path.iterdir())[-1] == "truth"
     assert len(list(tmp_path.iterdir())) == 5

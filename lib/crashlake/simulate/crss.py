@@ -21,7 +21,7 @@ from crashlake.simulate.blocks import write_blocks
 BLOCK_CRASHES = 20_000
 
 
-def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
+def write(spark: SparkSession | None, folder: Path, size: int, seed: int) -> None:
     """Write `size` crashes. About 35% involve a large truck and 12% a pedestrian."""
     blocks = -(-size // BLOCK_CRASHES)
     write_blocks(spark, folder, blocks, partial(render_block, size=size, seed=seed))

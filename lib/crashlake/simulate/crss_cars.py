@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from crashlake.simulate.crss_draws import Columns, draw, draw_columns
+from crashlake.simulate.draws import Columns, draw, draw_columns
 
 # fmt: off
 LIGHT_VEHICLE: Columns = {

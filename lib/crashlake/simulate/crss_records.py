@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 from crashlake.simulate import crss_cars, crss_trucks
-from crashlake.simulate.crss_draws import Codes, Columns, draw, draw_by_group, draw_columns
+from crashlake.simulate.draws import Codes, Columns, draw, draw_by_group, draw_columns, repeat_rows
 
 YEARS = range(2016, 2022)
 # Trucks and pedestrians are oversampled so that a small run can be modelled. Weights undo that.
@@ -61,7 +61,7 @@ def draw_crashes(random: np.random.Generator, numbers: Codes) -> pd.DataFrame:
 
 def draw_vehicles(random: np.random.Generator, crashes: pd.DataFrame) -> pd.DataFrame:
     """The first vehicle as drawn with its crash, then light vehicles on the same road."""
-    vehicles = _repeat(crashes, crashes["VE_FORMS"], "VEH_NO")
+    vehicles = repeat_rows(crashes, crashes["VE_FORMS"], "VEH_NO")
     is_other = vehicles["VEH_NO"] > 1
     light = draw_columns(random, int(is_other.sum()), crss_cars.LIGHT_VEHICLE)
     for column, codes in (light | crss_cars.NO_TRUCK | {"M_HARM": 12}).items():
@@ -79,7 +79,7 @@ def draw_vehicles(random: np.random.Generator, crashes: pd.DataFrame) -> pd.Data
 
 def draw_persons(random: np.random.Generator, crashes: pd.DataFrame, vehicles: pd.DataFrame) -> pd.DataFrame:
     """Occupants and non-motorists. The last person of each crash has its worst injury."""
-    occupants = _repeat(vehicles, vehicles["NUMOCCS"], "PER_NO")
+    occupants = repeat_rows(vehicles, vehicles["NUMOCCS"], "PER_NO")
     is_driver = occupants["PER_NO"] == 1
     occupants = occupants.drop(columns=["AGE", "SEX", "DRINKING", "DRUGS"]).assign(
         PER_TYP=np.where(is_driver, 1, 2),
@@ -98,8 +98,3 @@ def draw_persons(random: np.random.Generator, crashes: pd.DataFrame, vehicles: p
     is_worst = ~persons.duplicated("CASENUM", keep="last")
     lesser = random.binomial(persons["MAX_SEV"], np.where(persons["PEDS"] > 0, 0.02, 0.3))
     return persons.assign(INJ_SEV=np.where(is_worst, persons["MAX_SEV"], lesser))
-
-
-def _repeat(rows: pd.DataFrame, counts: pd.Series, numbered: str) -> pd.DataFrame:
-    repeated = rows.loc[rows.index.repeat(counts)]
-    return repeated.assign(**{numbered: repeated.groupby(level=0).cumcount() + 1}).reset_index(drop=True)

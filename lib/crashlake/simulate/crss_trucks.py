@@ -7,7 +7,7 @@ codes, the split among them is ours.
 import numpy as np
 import pandas as pd
 
-from crashlake.simulate.crss_draws import Codes, Floats, Shares, draw, draw_by_group, draw_columns
+from crashlake.simulate.draws import Codes, Floats, Shares, draw, draw_by_group, draw_columns
 
 SCENARIOS = ("divided_highway", "heavy_off_interstate", "light_without_trailer")
 SCENARIO_SHARES = {0: 28.11, 1: 36.29, 2: 35.60}

@@ -9,10 +9,8 @@ Besides the three faults of `Faults`, the files have repeated codes, zero-padded
 two-digit years back to 1974, quoted commas, and inspected carriers that the census lacks.
 """
 
-import shutil
-from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -22,10 +20,10 @@ from pyspark.sql import SparkSession
 
 from crashlake.carriers.settings import VIOLATION_BASICS
 from crashlake.simulate import fmcsa_files as files
+from crashlake.simulate.blocks import write_blocks
 from crashlake.simulate.fmcsa_fleet import dormant_carriers, draw_block
 from crashlake.simulate.fmcsa_world import STATES, World
 
-# Each block has its own carriers and random stream, so partitioning cannot change the files.
 BLOCK_INSPECTIONS = 250_000
 _INSPECTIONS_PER_CARRIER = 8
 # The industry does not grow with the number of inspections: about 700,000 of these get one.
@@ -33,32 +31,15 @@ _MAX_ACTIVE_CARRIERS = 712_000
 _DORMANT_PER_ACTIVE = 2
 _FIRST_DOT_NUMBER = 100_000
 _UNREGISTERED_EVERY = 47
-_TRUTH = "truth/carriers.csv"
 
 
-def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
-    """Write `size` inspections. The executors must be able to reach `folder`."""
+def write(spark: SparkSession | None, folder: Path, size: int, seed: int) -> None:
+    """Write `size` inspections, with their violations, carriers and crashes."""
     world = World.draw(seed)
-    (folder / "truth").mkdir(parents=True, exist_ok=True)
+    write_blocks(spark, folder, _blocks(size), partial(render_block, world, size=size))
     world.codes.round(5).to_csv(folder / "truth/codes.csv", index=False)
     effects = pd.DataFrame(world.state_effects.T, pd.Index(STATES, name="state"), VIOLATION_BASICS)
     effects.round(5).to_csv(folder / "truth/states.csv")
-
-    with TemporaryDirectory(prefix=".parts-", dir=folder.resolve()) as parts:
-
-        def render(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            for batch in batches:
-                for number in batch["id"]:
-                    for name, lines in render_block(world, number, size).items():
-                        path = Path(parts, f"{number}-{Path(name).name}")
-                        path.write_bytes(lines)
-                        yield pd.DataFrame({"number": [number], "name": name, "path": str(path)})
-
-        rendered = spark.range(_blocks(size)).mapInPandas(render, "number long, name string, path string")
-        for number, name, path in sorted(rendered.collect()):
-            with (folder / name).open("ab" if number else "wb") as whole, Path(path).open("rb") as part:
-                shutil.copyfileobj(part, whole, 2**22)
-            Path(path).unlink()
 
 
 def _blocks(size: int) -> int:
@@ -66,7 +47,7 @@ def _blocks(size: int) -> int:
 
 
 def render_block(world: World, number: int, size: int) -> dict[str, bytes]:
-    """One block's lines of each file; the first block's begin with the header."""
+    """One block's share of each file, with its header. No carrier is in two blocks."""
     blocks = _blocks(size)
     first, last = size * number // blocks, size * (number + 1) // blocks
     active = -(-min(-(-size // _INSPECTIONS_PER_CARRIER), _MAX_ACTIVE_CARRIERS) // blocks)
@@ -88,11 +69,9 @@ def render_block(world: World, number: int, size: int) -> dict[str, bytes]:
         "Census": (files.CENSUS_HEADER, census_lines),
     }
     rendered = {
-        f"SMS_Input_{name}.csv": lines if number else f"{header}\n".encode() + lines
-        for name, (header, lines) in bodies.items()
+        f"SMS_Input_{name}.csv": f"{header}\n".encode() + lines for name, (header, lines) in bodies.items()
     }
     truth = block.carriers.round(4).assign(dot_number=dots[:active], state=STATES[block.carriers["state"]])
     text = pa.BufferOutputStream()
-    options = csv.WriteOptions(include_header=number == 0)
-    csv.write_csv(pa.Table.from_pandas(truth, preserve_index=False), text, options)
-    return rendered | {_TRUTH: text.getvalue().to_pybytes()}
+    csv.write_csv(pa.Table.from_pandas(truth, preserve_index=False), text)
+    return rendered | {"truth/carriers.csv": text.getvalue().to_pybytes()}

@@ -22,9 +22,11 @@ _EFFECTS = "truth/effects.csv"
 _PLACE = ["RT_UNIQUE", "SPEEDLIM", "LANES", "LASTCNT"]
 
 
-def write(spark: SparkSession, folder: Path, size: int, seed: int) -> None:
-    """Write `size` crashes and the roads that they happened on."""
-    pieces = kentucky_roads.network(size, seed)
+def write(
+    spark: SparkSession | None, folder: Path, size: int, seed: int, pieces: pd.DataFrame | None = None
+) -> None:
+    """Write `size` crashes and their roads, which are `pieces` or else a network that suits the size."""
+    pieces = kentucky_roads.network(size, seed) if pieces is None else pieces
     kentucky_roads.write_layers(pieces, folder / "his", seed)
     write_blocks(
         spark, folder, -(-size // BLOCK_CRASHES), lambda block: render_block(pieces, block, size, seed)

@@ -11,27 +11,10 @@ from crashlake.simulate.kentucky_roads import PLACE_NAMES
 
 _PLACES = [name.title() for name in PLACE_NAMES]
 _LANDMARKS = [
-    "church",
-    "school",
-    "market",
-    "bridge",
-    "farm",
-    "park",
-    "cemetery",
-    "bank",
-    "diner",
-    "motel",
-    "library",
-    "quarry",
-    "garage",
-    "warehouse",
-    "pharmacy",
-    "orchard",
-    "nursery",
-    "campground",
-    "underpass",
+    "church", "school", "market", "bridge", "farm", "park", "cemetery", "bank", "diner", "motel", "library",
+    "quarry", "garage", "warehouse", "pharmacy", "orchard", "nursery", "campground", "underpass",
     "subdivision",
-]
+]  # fmt: skip
 _DIRECTIONS = ("northbound", "southbound", "eastbound", "westbound")
 _COLLISIONS = {
     "REAR END": ("{a} struck the rear of {b}", "{b} slowed for traffic and was rear-ended by {a}"),

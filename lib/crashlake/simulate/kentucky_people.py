@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from crashlake.simulate.draws import repeat_rows
+
 SEVERITIES = ("O", "C", "B", "A", "K")
 _CUTPOINTS = np.array([3.5, 4.4, 6.2, 7.6])
 
@@ -61,13 +63,13 @@ SCENARIOS: dict[str, Interventions] = {
 def draw_people(pieces: pd.DataFrame, crash_numbers: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """One row per occupant: circumstances, and the `luck_` draws that decide what follows."""
     crashes = _crashes(pieces, crash_numbers, rng)
-    units = _repeat(crashes, crashes["units"].to_numpy(), "unit")
+    units = repeat_rows(crashes, crashes["units"], "unit")
     units["unit_type"] = _pick({k: v[0] for k, v in _UNIT_TYPES.items()}, len(units), rng)
     units["violence"] += rng.normal(0, 0.7, len(units))
     for cause in ("drinking", "impaired", "speeding", "out_of_control", "departed", "insured"):
         units[f"luck_{cause}"] = rng.random(len(units))
     is_car = units["unit_type"].str.contains("CAR|LT TRUCK")
-    people = _repeat(units, 1 + rng.poisson(np.where(is_car, 0.45, 0.08)), "seat")
+    people = repeat_rows(units, 1 + rng.poisson(np.where(is_car, 0.45, 0.08)), "seat")
     adult_age = 16 + rng.gamma(2.2, 11.5, len(people))
     is_child = (people["seat"] > 1) & (rng.random(len(people)) < 0.35)
     people["age"] = np.where(is_child, rng.uniform(0, 16, len(people)), adult_age.clip(max=99))
@@ -102,11 +104,6 @@ def _crashes(pieces: pd.DataFrame, numbers: np.ndarray, rng: np.random.Generator
 
 def _pick(shares: Mapping[str, float], count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(list(shares), count, p=list(shares.values()))
-
-
-def _repeat(rows: pd.DataFrame, times: np.ndarray, number: str) -> pd.DataFrame:
-    repeated = rows.loc[rows.index.repeat(times)]
-    return repeated.assign(**{number: repeated.groupby(level=0).cumcount() + 1}).reset_index(drop=True)
 
 
 def unfold(people: pd.DataFrame, interventions: Interventions) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.lake.session import start_session
 from crashlake.sources.files import SIMULATION_NOTE
 
-_SMALL_SIZE = 100_000
+# Up to this size, drawing the rows takes less time than starting Spark and its workers.
+_MOST_WITHOUT_SPARK = 100_000
 DEMO_SIZES = {"kentucky": 8_000, "crss": 12_000, "fmcsa": 40_000}
 
 
@@ -17,10 +18,8 @@ def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
     """Write files of `size` crashes or inspections, and the planted truth in `folder/truth`."""
     if layout not in DEMO_SIZES:
         raise unknown_name("layout", layout, DEMO_SIZES, "simulate")
-    note, label = (
-        folder / SIMULATION_NOTE,
-        f"Simulated by crashlake: {layout}, size {size}, seed {seed}. Nothing here is real.\n",
-    )
+    note = folder / SIMULATION_NOTE
+    label = f"Simulated by crashlake: {layout}, size {size}, seed {seed}. Nothing here is real.\n"
     if note.exists() and note.read_text() == label:
         return
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -31,8 +30,8 @@ def simulate(layout: str, folder: Path, size: int, seed: int = 0) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         unfinished = Path(scratch, layout)
         unfinished.mkdir()
-        spark = start_session(is_small=size <= _SMALL_SIZE)
-        import_module(f"crashlake.simulate.{layout}").write(spark, unfinished.resolve(), size, seed)
+        spark = start_session() if size > _MOST_WITHOUT_SPARK else None
+        import_module(f"crashlake.simulate.{layout}").write(spark, unfinished, size, seed)
         (unfinished / SIMULATION_NOTE).write_text(label)
         folder.mkdir(exist_ok=True)
         for entry in unfinished.iterdir():
@@ -45,7 +44,5 @@ def write_demo(folder: Path) -> Path:
         simulate(layout, folder / "data" / layout, size)
     study = folder / "demo.yml"
     if not study.exists():
-        study.write_text(
-            (files("crashlake.simulate") / "demo.yml").read_text(encoding="utf-8"), encoding="utf-8"
-        )
+        study.write_bytes((files("crashlake.simulate") / "demo.yml").read_bytes())
     return study

@@ -1,8 +1,9 @@
-"""Drawing NHTSA codes from tables of shares."""
+"""Drawing codes from tables of shares, and rows from their parents."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int64]
@@ -40,3 +41,9 @@ def draw_by_group(random: np.random.Generator, groups: Codes, shares: Sequence[S
     """A code for each row, from the table of the row's group."""
     ranks = random.random(len(groups))
     return np.choose(groups, [pick(ranks, table) for table in shares])
+
+
+def repeat_rows(rows: pd.DataFrame, counts: "pd.Series | Codes", numbered: str) -> pd.DataFrame:
+    """Each row as often as its count, with its copies numbered from 1 in the column `numbered`."""
+    repeated = rows.loc[rows.index.repeat(counts)]
+    return repeated.assign(**{numbered: repeated.groupby(level=0).cumcount() + 1}).reset_index(drop=True)

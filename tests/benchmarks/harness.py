@@ -16,16 +16,21 @@ def timed(function):
 
 
 @contextmanager
-def peak_memory():
-    """Yields a gauge whose `.gb` is the most that this process and its children held at one time."""
-    gauge, done = SimpleNamespace(gb=0.0), threading.Event()
+def peak_memory(children_only=False):
+    """Yields a gauge whose `.gb` is the most that this process and its children held at one time.
+
+    Its `.samples` has every reading, by `time.time()`.
+    """
+    gauge, done = SimpleNamespace(gb=0.0, samples={}), threading.Event()
+    itself = [] if children_only else [psutil.Process()]
 
     def watch():
         while True:
             resident = 0
-            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            for process in [*itself, *psutil.Process().children(recursive=True)]:
                 with suppress(psutil.Error):
                     resident += process.memory_info().rss
+            gauge.samples[time.time()] = resident / 1e9
             gauge.gb = max(gauge.gb, resident / 1e9)
             if done.wait(0.5):
                 return

@@ -31,6 +31,8 @@ cluster_boost:
       most_harmful_event: >-
         if(most_harmful_event IN ('object from another vehicle', 'vehicle outside trafficway'),
           'other vehicle or its load', most_harmful_event)
+      # A car park has no limit. That is no unknown value, and the paper keeps such crashes.
+      speed_limit_mph: coalesce(speed_limit_mph, if(trafficway = 'non-trafficway', 0, NULL))
       is_weekend: day_of_week IN ('Saturday', 'Sunday')
       time_of_day: >-
         CASE WHEN hour <= 5 THEN 'early morning' WHEN hour <= 10 THEN 'morning peak'

@@ -8,7 +8,8 @@ from scipy.special import expit
 from crashlake.clusters import cases
 from crashlake.clusters.scenarios import fit_scenarios
 from crashlake.clusters.settings import ClusterSettings
-from crashlake.learning.shards import LocalShards, compact
+from crashlake.learning.arrow_tables import compact
+from crashlake.learning.shards import LocalShards
 from crashlake.learning.weights import WEIGHT
 
 # In each scenario: the feature, its level, and what that adds to the log odds.

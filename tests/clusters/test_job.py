@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 from crashlake.clusters import ScenarioModel
-from crashlake.clusters.cases import SPLIT, find_coverage, select_cases, without_unknowns
+from crashlake.clusters.cases import SPLIT, count_rows, lacking_years, select_cases, without_unknowns
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
 from crashlake.clusters.profiles import profile
@@ -13,8 +14,10 @@ from crashlake.clusters.scenarios import fit_scenarios
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow, to_spark
 from crashlake.lake.marks import Mark, mark_only
+from crashlake.learning import shards
+from crashlake.learning.arrow_tables import compact
 from crashlake.learning.features import categorical_features
-from crashlake.learning.shards import LocalShards, SparkShards, compact
+from crashlake.learning.shards import LocalShards, SparkShards
 from tests.clusters import planted
 
 STUDY = """
@@ -89,17 +92,29 @@ def test_a_refresh_keeps_the_numbers_of_clusters_that_change_rank(run_study, tmp
     assert (before[after.index] == after).mean() > 0.95
 
 
-@pytest.mark.slow
-def test_new_rows_are_scored_without_a_refit(run_study, tmp_path):
-    rows, scores = planted.crashes(2_500), []
-    for size in (2_000, 2_500):
+def test_new_rows_are_scored_without_a_refit_even_with_new_levels(run_study, tmp_path):
+    rows, scores = planted.crashes(1_500), []
+    rows.loc[1_200::2, ["road", "light"]] = "never seen"
+    for size in (1_200, 1_500):
         write_crashes(tmp_path, rows.head(size))
         results = run_study(STUDY, data=tmp_path, warehouse=tmp_path / "warehouse", changes=["refit_days=30"])
         scores.append(results.read("cluster_assignments").toPandas().set_index("crash_id"))
     before, after = scores
-    assert len(after) > len(before) + 300
+    new = after.drop(before.index)
+    assert len(new) > 200
     pd.testing.assert_frame_equal(after.loc[before.index], before)
-    assert after.drop(before.index)["split"].isna().all()
+    assert new["split"].isna().all()
+
+    # The boosters take a new level as unknown. To the clusters it is one more mismatch with each.
+    model = ScenarioModel.load(lambda name: results.model("cluster_boost", name))
+    crashes = results.read("crashes").toPandas().set_index("crash_id").loc[new.index]
+    blanked = model.score(pa.Table.from_pandas(crashes.mask(crashes == "never seen"))).to_pandas()
+    mismatches = (crashes["road"] == "never seen") * 2 * model.clustering.space.gamma["road"]
+    assert mismatches.any()
+    blanked["distance"] += mismatches.to_numpy()
+    pd.testing.assert_frame_equal(new[blanked.columns].reset_index(drop=True), blanked)
+    with pytest.raises(CrashlakeError, match="'speed_limit_mph' held numbers"):
+        model.transform(results.read("crashes").withColumn("speed_limit_mph", F.lit("fast")))
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +132,7 @@ def findings(frame, hold, **booster):
     )
     evaluation = Evaluation.of(fit)
     metrics = {tuple(key): value for *key, value in (*evaluation.metrics(), *evaluation.differences(0))}
-    return metrics, profile(fit, categorical), Explanation.of(fit, 300).effects()
+    return metrics, profile(fit), Explanation.of(fit, 300).effects()
 
 
 @pytest.fixture(scope="module")
@@ -125,8 +140,14 @@ def on_one_machine(frame):
     return findings(frame, lambda cases: LocalShards(compact(to_arrow(cases))))
 
 
-def test_the_executors_give_the_results_of_one_machine(frame, on_one_machine):
-    metrics, *tables = findings(frame.repartition(2, "light"), SparkShards.pack, engine="xgboost")
+def test_the_executors_give_the_results_of_one_machine(frame, on_one_machine, monkeypatch):
+    def hold(cases):
+        """In several tables to a partition, some of which are then emptied."""
+        padded = cases.repartition(2, "light").unionByName(cases.limit(9).withColumn("road", F.lit(None)))
+        return without_unknowns(SparkShards.pack(padded), ["road"], {})
+
+    monkeypatch.setattr(shards, "SHARD_VALUES", 30_000)
+    metrics, *tables = findings(frame, hold, engine="xgboost")
     assert metrics == pytest.approx(on_one_machine[0], rel=1e-9)
     for table, expected in zip(tables, on_one_machine[1:], strict=True):
         pd.testing.assert_frame_equal(table, expected, rtol=1e-9)
@@ -172,8 +193,10 @@ def test_a_crash_stays_in_one_split_and_rows_of_no_crash_are_spread(frame):
     assert splits.loc[splits["crash_id"].isna(), SPLIT].nunique() == 3
 
 
-def test_a_feature_that_a_table_without_years_lacks_drops_no_row(spark):
-    rows = spark.createDataFrame([(1, None), (None, None)], "lanes int, light string")
-    coverage = find_coverage(rows, ["lanes", "light"])
-    assert (coverage.rows, coverage.lacking) == (2, {"light": [None]})
-    assert without_unknowns(rows, ["lanes", "light"], coverage).count() == 1
+def test_a_feature_that_a_table_without_years_lacks_drops_no_row(frame):
+    rows = frame.withColumn("light", F.lit(None).cast("string"))
+    rows = rows.withColumn("vehicles", F.expr("if(crash_id = 'c0', double('nan'), vehicles)"))
+    cases = LocalShards(compact(to_arrow(select_cases(rows, planted.settings(), "study"))))
+    lacking = lacking_years(cases, planted.FEATURES)
+    assert lacking == {"light": ["any row"]}
+    assert count_rows(without_unknowns(cases, planted.FEATURES, lacking)) == 5_999

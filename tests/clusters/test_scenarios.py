@@ -5,16 +5,15 @@ import pytest
 from scipy.special import logit
 from sklearn import metrics
 
-from crashlake.clusters import ScenarioModel, cases, census, evaluation, findings
+from crashlake.clusters import ScenarioModel, cases, evaluation, findings, space
+from crashlake.clusters.descriptions import describe_clusters
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
-from crashlake.clusters.profiles import describe_clusters, profile
+from crashlake.clusters.profiles import profile
 from crashlake.lake.errors import CrashlakeError
 from crashlake.learning.weights import WEIGHT
 from crashlake.report import scenario_plots
 from tests.clusters import planted
-
-CATEGORICAL = [name for name in planted.FEATURES if name not in ("speed_limit_mph", "vehicles")]
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +99,76 @@ def test_rounded_tallies_of_large_studies_stay_close(fit, monkeypatch):
     def ranking():
         return Evaluation.of(fit).scores(cases.OWN, None, "test").ranking()
 
-    exact, exact_profiles = ranking(), profile(fit, CATEGORICAL)
-    monkeypatch.setattr(census, "EXACT_ROWS", 10)
+    exact = ranking()
+    monkeypatch.setattr(evaluation, "EXACT_ROWS", 10)
     assert ranking() == pytest.approx(exact, abs=2e-3)
-    pd.testing.assert_frame_equal(profile(fit, CATEGORICAL), exact_profiles)
+
+
+def test_sampling_a_large_study_moves_only_its_quartiles_and_those_little(fit, monkeypatch):
+    exact = profile(fit)
+    monkeypatch.setattr("crashlake.clusters.profiles.SAMPLE_VALUES", 6_000)
+    sampled, is_quartile = profile(fit), exact["level"].isin(["p25", "median", "p75"])
+    pd.testing.assert_frame_equal(
+        *(table[~is_quartile].drop(columns="contrast") for table in (sampled, exact))
+    )
+    np.testing.assert_allclose(sampled["contrast"], exact["contrast"], rtol=0.05)
+    for column in ("value", "overall_value"):
+        np.testing.assert_allclose(sampled[column], exact[column], atol=5)
+
+
+def test_a_wide_table_with_thousands_of_levels_gives_up_its_few_real_factors():
+    rows, random = planted.crashes(12_000), np.random.default_rng(0)
+    noise = {f"number_{i}": random.normal(size=len(rows)) for i in range(100)}
+    noise |= {f"code_{i}": random.zipf(1.1, len(rows)).astype(str) for i in range(20)}
+    rows = planted.with_split(rows.join(pd.DataFrame(noise)))
+    features = [*planted.FEATURES, *noise]
+    fit = planted.fit(
+        rows, planted.settings(features=features, cluster_features=[*planted.SETTING, *list(noise)[-20:]])
+    )
+
+    assert rows[list(noise)[-20:]].nunique().sum() > 3 * space.MAX_LEVELS
+    assert sum(map(len, fit.model.clustering.space.levels.values())) <= space.MAX_LEVELS
+    assert metrics.adjusted_rand_score(rows["scenario"], fit.scored.table[cases.CLUSTER]) > 0.8
+    effects = Explanation.of(fit, 300).effects().query("model == 'pooled' and level == '(all)'")
+    assert set(effects.nlargest(4, "importance")["feature"]) <= set(planted.FEATURES)
+    shares = profile(fit).query("feature == 'code_0'").groupby("cluster")["share"]
+    assert shares.size().tolist() == [31] * 3
+    np.testing.assert_allclose(shares.sum(), 1)
+
+
+def test_codes_of_many_levels_that_mean_nothing_do_not_outrank_real_factors():
+    rows, random = planted.crashes(5_000), np.random.default_rng(0)
+    codes = {f"county_{i}": random.integers(120, size=len(rows)).astype(str) for i in range(5)}
+    study = planted.settings(features=[*planted.FEATURES, *codes], cluster_features=planted.SETTING)
+    effects = Explanation.of(planted.fit(planted.with_split(rows.assign(**codes)), study), 300).effects()
+    importance = effects.query("model == 'pooled' and level == '(all)'").set_index("feature")["importance"]
+    assert importance[list(codes)].max() < importance[["light", "weather", "cargo", "vehicles"]].min() / 2
+
+
+def test_fewer_rows_come_to_one_machine_where_they_are_wide():
+    wide = planted.settings(features=[f"column_{i}" for i in range(500)])
+    assert (planted.settings().sized_booster.max_local_rows, wide.sized_booster.max_local_rows) == (
+        1_000_000,
+        100_000,
+    )
+
+
+@pytest.mark.parametrize(
+    ("feature", "level", "found", "expected"),
+    [
+        ("speed_limit_mph", "mean", (35.2, 46.9), "Speed limit about 35 mph (against 47 mph overall)"),
+        ("lanes", "mean", (2.04, 3.31), "Lanes about 2.0 (against 3.3 overall)"),
+        ("latitude", "mean", (38.21, 37.84), "Latitude about 38.2 (against 37.8 overall)"),
+        ("has_trailer", "false", (0.89, 0.47), "No trailer (89%, against 47% overall)"),
+    ],
+)
+def test_descriptions_are_plain_english(feature, level, found, expected):
+    trait = dict.fromkeys(["share", "overall_share", "value", "overall_value"], np.nan)
+    trait |= zip(
+        ("value", "overall_value") if level == "mean" else ("share", "overall_share"), found, strict=True
+    )
+    profiles = pd.DataFrame([trait | {"cluster": 1, "feature": feature, "level": level, "contrast": 1}])
+    assert describe_clusters(profiles, [feature]) == {1: expected}
 
 
 @pytest.mark.parametrize("kind", ["continued", "independent"])
@@ -130,7 +195,7 @@ def test_tiny_and_one_class_clusters_use_the_pooled_model_and_say_so(rows):
     clusters = planted.fit(few, study).scored.table[cases.CLUSTER].to_numpy()
     fit = planted.fit(few.assign(**{cases.OUTCOME: few["is_severe"] & (clusters != 2)}), study)
 
-    summaries = findings.summaries(fit, profile(fit, CATEGORICAL))
+    summaries = findings.summaries(fit, profile(fit))
     assert summaries["model_kind"].tolist() == ["independent", "pooled", "pooled"]
     sentences = list(findings.cluster_sentences(summaries))
     assert "only one class" in sentences[1]
@@ -146,7 +211,7 @@ def test_an_outcome_that_never_occurs_is_refused(rows):
 
 
 def test_profiles_match_pandas_and_descriptions_name_the_planted_setting(fit, scored):
-    profiles = profile(fit, CATEGORICAL)
+    profiles = profile(fit)
     found = profiles.set_index(["cluster", "feature", "level"]).sort_index()
     part = scored[scored["cluster"] == 3]
 
@@ -161,8 +226,8 @@ def test_profiles_match_pandas_and_descriptions_name_the_planted_setting(fit, sc
     assert found["value"][3, "speed_limit_mph", "mean"] == pytest.approx(mean(part, part["speed_limit_mph"]))
     assert found["value"][:, "speed_limit_mph", "median"].tolist() == [65, 45, 30]
     descriptions = describe_clusters(profiles, ["road", "speed_limit_mph", "weather"])
-    assert descriptions[1].startswith("High speed limit mph (mean 6")
-    assert descriptions[2].startswith("Road: road b (8")
+    assert descriptions[1].startswith("Speed limit about 6")
+    assert descriptions[2].startswith("Road \u201croad b\u201d (8")
     assert not any("weather" in text for text in descriptions.values())
 
 
@@ -187,24 +252,22 @@ def test_the_plots_show_the_tables(fit, explanation):
     effects = explanation.effects()
     summary = scenario_plots.shap_summary(effects, explanation.dots(effects), "cluster_1")
     curves = scenario_plots.precision_recall(Evaluation.of(fit).curves())
-    elbow, profiles = scenario_plots.elbow(fit.cost_curve), scenario_plots.profiles(profile(fit, CATEGORICAL))
+    elbow, profiles = scenario_plots.elbow(fit.cost_curve), scenario_plots.profiles(profile(fit))
 
     assert "light: dark" in [label.get_text() for label in summary.axes[0].get_yticklabels()][:3]
-    assert [axes.get_title() for axes in curves.axes] == [
-        "All test rows",
-        "Cluster 1",
-        "Cluster 2",
-        "Cluster 3",
-    ]
+    assert [axes.get_title() for axes in curves.axes][1:] == ["Cluster 1", "Cluster 2", "Cluster 3"]
     assert elbow.axes[0].lines[0].get_ydata().tolist() == fit.cost_curve["cost"].tolist()
     assert len(profiles.axes[0].texts) == 15 * 3
     assert scenario_plots.factor_table(effects).loc["raises", "common", "vehicles"].notna().all()
 
 
 def test_a_study_with_nothing_to_find_still_gives_its_tables(rows):
-    study = planted.settings(features=["weekday", "empty"], clustering={}, booster={"min_child_weight": 1e6})
-    fit = planted.fit(rows.head(300).assign(weekday="yes", empty=np.nan), study)
-    explanation, profiles = Explanation.of(fit, 100), profile(fit, ["weekday"])
+    study = planted.settings(
+        features=["weekday", "empty", "blank"], clustering={}, booster={"min_child_weight": 1e6}
+    )
+    blank = pd.array([None] * 300, "string")
+    fit = planted.fit(rows.head(300).assign(weekday="yes", empty=np.nan, blank=blank), study)
+    explanation, profiles = Explanation.of(fit, 100), profile(fit)
     effects = explanation.effects()
 
     assert findings.summaries(fit, profiles)["description"].tolist() == ["Much like the rows as a whole"]

@@ -98,6 +98,18 @@ def test_training_continues_from_offsets_and_stops_early(local):
     )
 
 
+def levels_in_splits(booster):
+    """On the smaller side. XGBoost lists those that go right."""
+    trees = json.loads(booster.model)["learner"]["gradient_booster"]["model"]["trees"]
+    return [min(size, 300 - size) for tree in trees for size in tree["categories_sizes"]]
+
+
+def test_a_split_sets_apart_no_more_levels_than_it_may(local):
+    narrow = settings().model_copy(update={"levels_per_split": 2})
+    assert max(levels_in_splits(train_local(draw(0), IS_CATEGORICAL, narrow))) == 2
+    assert max(levels_in_splits(local)) > 2
+
+
 def test_contributions_are_shapley_values(local):
     matrix = draw(1, 200).matrix
     values = local.contributions(matrix)
@@ -133,6 +145,26 @@ def test_spark_engines_learn_several_classes_from_sparse_vectors(spark, engine):
 
     expected = train_local(arrays, [False] * 3, settings(), classes=3).probabilities(matrix)
     assert np.abs(booster.probabilities(matrix) - expected).mean() < 0.03
+
+
+@pytest.mark.spark35
+def test_synapseml_grows_the_same_trees_from_any_layout(spark, monkeypatch):
+    monkeypatch.setattr(distributed, "SYNAPSEML_VALIDATION_ROWS", 400)
+    rows = on_spark(spark, draw(0))
+    first, second = (
+        train_on_spark(layout, IS_CATEGORICAL, settings("synapseml"))
+        for layout in (rows.coalesce(1), rows.repartition(3, "weight"))
+    )
+    assert first == second
+
+
+def test_identical_validation_rows_are_sampled_one_by_one(spark):
+    rows = spark.range(4_000).selectExpr(
+        "array(1f) AS features", "id % 2 AS label", "1d AS weight", "id < 3000 AS is_validation"
+    )
+    with distributed._dealt(rows, 2, 0.1, seed=0) as dealt:
+        counts = dealt.toPandas().groupby(["is_validation", "label"]).size()
+    assert counts.tolist() == [500, 500, pytest.approx(150, abs=40), pytest.approx(150, abs=40)]
 
 
 @pytest.mark.spark35

@@ -36,6 +36,16 @@ def test_summaries_of_parts_merge_without_losing_precision():
     assert variance == pytest.approx(np.cov(values - 1e9, aweights=weights, ddof=0), rel=1e-6)
 
 
+def test_too_many_levels_are_refused_however_the_rows_are_divided(monkeypatch):
+    monkeypatch.setattr("crashlake.learning.encoding.MOST_LEVELS", 3)
+    tables = [pa.table({"road": list(levels)}) for levels in ("abb", "bcc", "cdd")]
+    parts = [summarise(table, ["road"], ["road"], np.ones(3)) for table in tables]
+    summary = Summary.from_parts(pa.concat_tables(parts[:2]), ["road"], ["road"])
+    assert summary.level_weights == {"road": {"b": 3, "c": 2, "a": 1}}
+    with pytest.raises(CrashlakeError, match="'road' has over 3 levels"):
+        Summary.from_parts(pa.concat_tables(parts), ["road"], ["road"])
+
+
 @pytest.fixture(scope="module")
 def frame(spark):
     columns = ["1 AS lanes", "'day' AS light", "true AS is_dead", "'x' AS plate", "current_date() AS day"]

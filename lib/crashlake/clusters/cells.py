@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from crashlake.clusters.kernels import Cells
 from crashlake.clusters.space import Space
+from crashlake.learning.arrow_tables import as_lists, as_matrix
 from crashlake.learning.encoding import numbers
 from crashlake.learning.merging import merge_identical, row_hashes
 from crashlake.learning.shards import Shards
@@ -25,11 +26,18 @@ def merge_rows(rows: Shards, space: Space, extent: Extent) -> Shards:
         # Standardised values carry rounding from the mean, so the raw ones are hashed.
         raw = [numbers(table[name]) for name in space.scaling]
         hashes = row_hashes([*cells.codes, *raw])
-        columns = [hashes, cells.weights, *cells.codes, *cells.values]
-        names = ["hash", "weight", *map(str, range(len(space.features)))]
-        return pa.table(columns, names=names).filter(cells.weights > 0)
+        lists = {"codes": as_lists(cells.codes.T), "values": as_lists(cells.values.T)}
+        return pa.table({"hash": hashes, "weight": cells.weights} | lists).filter(cells.weights > 0)
 
-    return merge_identical(rows, encode, extent.rows)
+    def by_feature(table: pa.Table) -> pa.Table:
+        codes, values = (
+            as_matrix(table["codes"], len(space.levels)),
+            as_matrix(table["values"], len(space.scaling)),
+        )
+        features = {str(i): column for i, column in enumerate([*codes.T, *values.T])}
+        return pa.table({"hash": table["hash"], "weight": table["weight"]} | features)
+
+    return merge_identical(rows, encode, extent.rows, by_feature)
 
 
 def read_cells(table: pa.Table, space: Space) -> Cells:

@@ -6,12 +6,11 @@ import pandas as pd
 import pyarrow as pa
 
 from crashlake.clusters.cases import CLUSTER, OUTCOME, SPLIT
+from crashlake.learning.arrow_tables import plain
 from crashlake.learning.encoding import numbers
-from crashlake.learning.shards import Shards, plain
+from crashlake.learning.shards import Shards
 from crashlake.learning.splits import SPLITS, TRAIN, VALIDATION
 from crashlake.learning.weights import WEIGHT
-
-EXACT_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,6 @@ class Census:
 
     def weight(self, *splits: str, cluster: int | None = None, outcome: bool | None = None) -> float:
         return float(self._of(splits, cluster, outcome)["weight"].sum())
-
-    @property
-    def is_large(self) -> bool:
-        """Whether values are rounded before they are tallied, to keep the tallies small."""
-        return self.rows(*SPLITS) > EXACT_ROWS
 
     def obstacle(self, cluster: int | None, least_rows: int) -> str | None:
         """Why no model can be trained on these rows, if none can."""

@@ -22,7 +22,8 @@ BOOTSTRAP_GROUPS = 500
 CURVE_POINTS = 100
 # A threshold that is tuned on fewer positive rows than this is mostly noise.
 TUNING_POSITIVES = 10
-MARGIN_STEP = 1 / 256
+# Above this many rows, margins are rounded to keep their tally small.
+EXACT_ROWS, MARGIN_STEP = 1_000_000, 1 / 256
 
 Metric = tuple[str, str, str, float]
 
@@ -36,7 +37,7 @@ class Evaluation:
 
     @classmethod
     def of(cls, fit: Scenarios) -> "Evaluation":
-        is_large = fit.census.is_large
+        is_large = fit.census.rows(*SPLITS) > EXACT_ROWS
 
         def count(table: pa.Table) -> pa.Table:
             table = table.select([CLUSTER, SPLIT, OUTCOME, WEIGHT, POOLED, OWN])

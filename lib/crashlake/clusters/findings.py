@@ -8,19 +8,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import BooleanType, StringType, StructType
 
 from crashlake.clusters.cases import CLUSTER, DISTANCE, OUTCOME, OWN, POOLED, SPLIT
+from crashlake.clusters.descriptions import describe_clusters
 from crashlake.clusters.evaluation import PER_CLUSTER_MODEL, Metric
-from crashlake.clusters.profiles import describe_clusters
-from crashlake.clusters.scenario_model import (
-    POOLED_MODEL,
-    SCORE_FIELDS,
-    ScenarioModel,
-    score_table,
-    side_by_side,
-)
+from crashlake.clusters.scenario_model import POOLED_MODEL, SCORE_FIELDS, ScenarioModel, score_table
 from crashlake.clusters.scenarios import Scenarios
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
-from crashlake.learning.shards import plain
+from crashlake.learning.arrow_tables import plain, side_by_side
+from crashlake.learning.shards import Shards, Step
 from crashlake.learning.splits import SPLITS, TEST
 
 
@@ -30,24 +25,29 @@ def key_columns(rows: DataFrame) -> DataFrame:
 
 def assignments(fit: Scenarios, keys: DataFrame) -> DataFrame:
     """Each row's cluster, scores, split and outcome, under the columns of `keys`."""
+
+    def scores(table: pa.Table) -> pa.Table:
+        return score_table(*(table[name].to_numpy() for name in (CLUSTER, DISTANCE, OWN, POOLED)))
+
+    return _under_keys(fit.scored, keys, scores)
+
+
+def reassignments(model: ScenarioModel, cases: Shards, keys: DataFrame, previous: DataFrame) -> DataFrame:
+    """The same columns from a stored model. Rows that were not in the fit have no split."""
+    scored = _under_keys(cases, keys, model.score).drop("split")
+    return scored.join(previous.select(*map(quoted, keys.columns), "split"), keys.columns, "left")
+
+
+def _under_keys(cases: Shards, keys: DataFrame, scores: Step) -> DataFrame:
     names = keys.columns
 
     def select(table: pa.Table) -> pa.Table:
-        scores = score_table(*(table[name].to_numpy() for name in (CLUSTER, DISTANCE, OWN, POOLED)))
-        rest = plain(pa.table({"split": table[SPLIT], "has_outcome": table[OUTCOME]}))
-        return side_by_side(side_by_side(plain(table.select(names)), scores), rest)
+        rest = pa.table({"split": table[SPLIT], "has_outcome": table[OUTCOME]})
+        return plain(side_by_side(table.select(names), scores(table), rest))
 
     schema = StructType([*keys.schema, *SCORE_FIELDS])
     schema.add("split", StringType()).add("has_outcome", BooleanType())
-    return fit.scored.frame(keys.sparkSession, select, schema)
-
-
-def reassignments(model: ScenarioModel, cases: DataFrame, previous: DataFrame) -> DataFrame:
-    """The same columns from a stored model. Rows that were not in the fit have no split."""
-    keys = marked(previous, Mark.KEY)
-    scored = model.transform(cases).withColumnRenamed(OUTCOME, "has_outcome")
-    scored = scored.select(*(quoted(name) for name in previous.columns if name != "split"))
-    return scored.join(previous.select(*map(quoted, keys), "split"), keys, "left")
+    return cases.frame(keys.sparkSession, select, schema)
 
 
 def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
@@ -72,6 +72,20 @@ def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
+
+
+def rows_dropped(left: dict[str, int]) -> dict[str, int]:
+    """What each step drops, from the rows that it leaves. The first step stands for all rows."""
+    counts = list(left.values())
+    return {label: before - left[label] for label, before in zip(left, [counts[0], *counts], strict=False)}
+
+
+def rows_sentence(left: dict[str, int]) -> str:
+    _, *steps = rows_dropped(left).items()
+    drops = "; ".join(f"{label} drops {dropped:,}" for label, dropped in steps)
+    return f"{min(left.values()):,} of {max(left.values()):,} rows are studied" + (
+        f" ({drops})." if drops else "."
+    )
 
 
 def cluster_sentences(clusters: pd.DataFrame) -> Iterator[str]:

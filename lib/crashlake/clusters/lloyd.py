@@ -12,7 +12,8 @@ from crashlake.clusters.cells import read_cells
 from crashlake.clusters.kernels import TIE, Cells, Indices, Prototypes, Totals
 from crashlake.clusters.space import Space
 from crashlake.learning.encoding import Floats
-from crashlake.learning.shards import Shards, Sums
+from crashlake.learning.shards import Shards
+from crashlake.learning.totals import Sums
 
 Pass = Callable[[Prototypes, Indices], Totals]
 

@@ -13,7 +13,8 @@ from crashlake.clusters.kernels import Indices
 from crashlake.clusters.search import fit_prototypes
 from crashlake.clusters.settings import PrototypeSettings
 from crashlake.lake.errors import CrashlakeError, unknown_name
-from crashlake.learning.shards import LocalShards, compact
+from crashlake.learning.arrow_tables import compact
+from crashlake.learning.shards import LocalShards
 from crashlake.learning.weights import WEIGHT
 
 
@@ -73,7 +74,7 @@ class KPrototypes(ClusterMixin, BaseEstimator):
         shards = LocalShards(table.append_column(WEIGHT, pa.array(weights)))
         settings = PrototypeSettings(**parameters)
         seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
-        self._search = fit_prototypes(shards, names, categorical, settings, int(seed), start)
+        self._search = fit_prototypes(shards, names, categorical, settings, int(seed), start=start)
         self._clustering = self._search.clustering()
 
         self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)

@@ -1,122 +1,142 @@
-"""The paper's Table 5: how each feature is distributed in each cluster, and that in words."""
+"""The paper's Table 5: how each feature is distributed in each cluster."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crashlake.clusters.cases import CLUSTER, OUTCOME
+from crashlake.clusters.cases import CLUSTER, DRAW, OUTCOME
 from crashlake.clusters.scenarios import Scenarios
-from crashlake.clusters.tables import OTHER, OUTCOME_FEATURE, UNKNOWN
-from crashlake.learning.encoding import Floats, numbers
-from crashlake.learning.shards import add_weights
+from crashlake.clusters.tables import CLUSTER_PROFILES, OTHER, OUTCOME_FEATURE, UNKNOWN
+from crashlake.learning.encoding import Floats, distinct, numbers
+from crashlake.learning.totals import Sums
 from crashlake.learning.weights import WEIGHT
 
 QUARTILES = {"p25": 0.25, "median": 0.5, "p75": 0.75}
+# Quartiles come from about this many rows of a cluster at most, and this many values in all.
+SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 10_000_000
 # A level is listed if it is among the commonest overall, or has this share of some cluster.
 LISTED_LEVELS, LISTED_SHARE = 30, 0.05
-# A description names this many features at most, each this many standard deviations from the rest.
-TRAITS, LEAST_CONTRAST = 3, 0.25
 
 
-def profile(fit: Scenarios, categorical: Collection[str]) -> pd.DataFrame:
+def profile(fit: Scenarios) -> pd.DataFrame:
     """A row for each cluster, feature and level or statistic, over all rows of the study."""
-    features, is_large = [*fit.model.encoder.features, OUTCOME], fit.census.is_large
-    codes = {*categorical, OUTCOME}
+    encoder = fit.model.encoder
+    numeric = [name for name in encoder.features if name not in encoder.levels]
+    profiles = _shares(_weigh_levels(fit, numeric), fit.census.sizes()["weight"])
+    if numeric:
+        profiles = pd.DataFrame([*_statistics(fit, numeric), *profiles.to_dict("records")])
+    position = {name: i for i, name in enumerate([*encoder.features, OUTCOME])}
+    profiles = profiles.iloc[np.lexsort([profiles["feature"].map(position), profiles["cluster"]])]
+    profiles = profiles.replace({"feature": {OUTCOME: OUTCOME_FEATURE}}).reset_index(drop=True)
+    return profiles.reindex(columns=[column.name for column in CLUSTER_PROFILES.columns])
+
+
+def _weigh_levels(fit: Scenarios, numeric: Sequence[str]) -> pd.DataFrame:
+    """The weight of each feature's levels in each cluster. A number's one level is `UNKNOWN`."""
+    categorical, width = [*fit.model.encoder.levels, OUTCOME], max(fit.clusters) + 1
 
     def count(table: pa.Table) -> pa.Table:
-        return pa.concat_tables(_count(table, name, name in codes, is_large) for name in features)
+        clusters, weights, parts = table[CLUSTER].to_numpy(), numbers(table[WEIGHT]), []
+        for name in [*categorical, *numeric]:
+            if name in categorical:
+                levels, positions = distinct(table[name])
+                counted = weights
+            else:
+                levels, positions = pa.array([], pa.string()), np.zeros(len(table), int)
+                counted = weights * ~np.isfinite(numbers(table[name]))
+            sums = np.bincount(positions * width + clusters, counted)
+            level, cluster = np.divmod(np.flatnonzero(sums), width)
+            names = pa.concat_arrays([levels, pa.array([UNKNOWN])]).take(level)
+            found = [pa.repeat(name, len(level)), names, cluster, sums[sums > 0].astype(float)]
+            parts.append(pa.table(found, names=["feature", "level", "cluster", "weight"]))
+        return pa.concat_tables(parts)
 
-    tally = fit.scored.tally(count).to_pandas().query("weight > 0")
-    by_feature = dict(iter(tally.groupby("feature")))
-    parts = [
-        (_levels if name in codes else _statistics)(by_feature[name]).assign(feature=name)
-        for name in features
-    ]
-    profiles = pd.concat(parts, ignore_index=True).replace({"feature": {OUTCOME: OUTCOME_FEATURE}})
-    columns = ["cluster", "feature", "level", "share", "overall_share", "value", "overall_value", "contrast"]
-    return profiles.reindex(columns=columns).sort_values("cluster", kind="stable", ignore_index=True)
-
-
-def describe_clusters(profiles: pd.DataFrame, features: Sequence[str]) -> dict[int, str]:
-    """A sentence for each cluster, from those of `features` that most set it apart."""
-    traits = profiles[profiles["feature"].isin(features) & ~profiles["level"].isin([UNKNOWN, OTHER])]
-    # A level that is rarer than usual says less than the one that takes its place.
-    strength = traits["contrast"].where(traits["share"].notna(), traits["contrast"].abs())
-    traits = traits.assign(strength=strength).query(f"strength >= {LEAST_CONTRAST}")
-    traits = traits.sort_values("strength", ascending=False, kind="stable")
-    traits = traits.drop_duplicates(["cluster", "feature"]).groupby("cluster").head(TRAITS)
-    sentences = {}
-    for cluster in profiles["cluster"].unique():
-        phrases = [_phrase(trait) for _, trait in traits[traits["cluster"] == cluster].iterrows()]
-        sentence = "; ".join(phrases) or "much like the rows as a whole"
-        sentences[int(cluster)] = sentence[0].upper() + sentence[1:]
-    return sentences
+    tally: pd.DataFrame = fit.scored.tally(count).to_pandas()
+    return tally.groupby(["feature", "level", "cluster"])["weight"].sum().unstack(fill_value=0)
 
 
-def _count(table: pa.Table, name: str, is_categorical: bool, is_large: bool) -> pa.Table:
-    values = table[name]
-    if not is_categorical:
-        found = numbers(values)
-        values = pa.array(_four_digits(found) if is_large else found, mask=~np.isfinite(found))
-    sums = add_weights(pa.table({"cluster": table[CLUSTER], "found": values, "weight": table[WEIGHT]}))
-    level = sums["found"].cast(pa.string()) if is_categorical else pa.nulls(len(sums), pa.string())
-    value = pa.nulls(len(sums), pa.float64()) if is_categorical else sums["found"]
-    columns = {"feature": pa.array([name] * len(sums), pa.string()), "level": level, "value": value}
-    return pa.table({"cluster": sums["cluster"], **columns, "weight": sums["weight"]})
-
-
-def _four_digits(values: Floats) -> Floats:
-    units = 10.0 ** (np.floor(np.log10(np.abs(values), where=values != 0, out=np.zeros_like(values))) - 3)
-    return np.asarray(np.round(values / units) * units)
-
-
-def _levels(tally: pd.DataFrame) -> pd.DataFrame:
-    levels = tally["level"].fillna(UNKNOWN)
-    weights = tally.groupby([levels, "cluster"])["weight"].sum().unstack(fill_value=0)
-    weights = weights.loc[weights.sum(axis=1).sort_values(ascending=False, kind="stable").index]
-    is_listed = (weights / weights.sum()).max(axis=1) >= LISTED_SHARE
-    is_listed |= (np.arange(len(weights)) < LISTED_LEVELS) | (weights.index == UNKNOWN)
-    weights = weights.groupby(weights.index.where(is_listed, OTHER), sort=False).sum()
-    shares = (weights / weights.sum()).melt(value_name="share", ignore_index=False).reset_index()
-    overall = shares["level"].map(weights.sum(axis=1) / weights.to_numpy().sum())
-    contrast = (shares["share"] - overall) / np.sqrt(overall * (1 - overall))
-    return shares.assign(overall_share=overall, contrast=contrast)
-
-
-def _statistics(tally: pd.DataFrame) -> pd.DataFrame:
-    known = tally.dropna(subset="value").sort_values("value")
-    unknown = _levels(tally.assign(level=np.where(tally["value"].isna(), UNKNOWN, "known")))
-    unknown = unknown[unknown["level"] == UNKNOWN]
-    if known.empty:
-        return unknown
-    overall = dict(_summary(known))
-    spread = np.sqrt(np.average((known["value"] - overall["mean"]) ** 2, weights=known["weight"]))
-    rows = pd.DataFrame(
-        {"cluster": cluster, "level": name, "value": value, "overall_value": overall[name]}
-        for cluster, part in known.groupby("cluster")
-        for name, value in _summary(part)
+def _shares(weights: pd.DataFrame, cluster_weights: pd.Series) -> pd.DataFrame:
+    # Single precision keeps the order of equal weights free of the order in which they were added.
+    weights = weights.iloc[np.argsort(-weights.sum(axis=1).to_numpy(np.float32), kind="stable")]
+    features, levels = (weights.index.get_level_values(name) for name in ("feature", "level"))
+    is_listed = (weights / cluster_weights).max(axis=1) >= LISTED_SHARE
+    is_listed |= (weights.groupby("feature").cumcount() < LISTED_LEVELS) | (levels == UNKNOWN)
+    weights = weights.groupby([features, levels.where(is_listed.to_numpy(), OTHER)], sort=False).sum()
+    overall = weights.sum(axis=1) / cluster_weights.sum()
+    shares = (weights / cluster_weights).assign(overall_share=overall).reset_index()
+    shares = shares.melt(["feature", "level", "overall_share"], var_name="cluster", value_name="share")
+    # A level that every row has sets no cluster apart, whatever the rounding.
+    variance = (shares["overall_share"] * (1 - shares["overall_share"])).where(
+        shares["overall_share"] < 1 - 1e-9
     )
-    contrast = (rows["value"] - rows["overall_value"]) / (spread if known["value"].nunique() > 1 else np.nan)
-    return pd.concat([rows.assign(contrast=contrast.where(rows["level"] == "mean")), unknown])
+    contrast = (shares["share"] - shares["overall_share"]) / variance**0.5
+    return shares.assign(contrast=contrast).astype({"cluster": int})
 
 
-def _summary(ordered: pd.DataFrame) -> Iterator[tuple[str, float]]:
-    values, weights = ordered["value"].to_numpy(), ordered["weight"].to_numpy()
-    yield "mean", float(np.average(values, weights=weights))
-    for name, share in QUARTILES.items():
-        yield name, float(values[np.searchsorted(weights.cumsum(), share * weights.sum() * (1 - 1e-12))])
+def _statistics(fit: Scenarios, names: Sequence[str]) -> Iterator[dict[str, object]]:
+    sample, sums = _sample(fit, names), _sums(fit, names)
+    for name in names:
+        known, total = sums[name]
+        values = numbers(sample[name])
+        order = np.argsort(values)
+        order = order[np.isfinite(values[order])]
+        if not order.size:
+            continue
+        values, weights, clusters = (
+            values[order],
+            numbers(sample[WEIGHT])[order],
+            numbers(sample[CLUSTER])[order],
+        )
+        overall = {"mean": total.sum() / known.sum()} | _quartiles(values, weights)
+        spread = np.average((values - overall["mean"]) ** 2, weights=weights) ** 0.5
+        for cluster in np.flatnonzero(known):
+            mean, is_member = total[cluster] / known[cluster], clusters == cluster
+            contrast = (mean - overall["mean"]) / spread if values[0] < values[-1] else np.nan
+            for level, value in ({"mean": mean} | _quartiles(values[is_member], weights[is_member])).items():
+                yield {
+                    "cluster": cluster,
+                    "feature": name,
+                    "level": level,
+                    "value": value,
+                    "overall_value": overall[level],
+                    "contrast": contrast if level == "mean" else np.nan,
+                }
 
 
-def _phrase(trait: pd.Series) -> str:
-    name = trait["feature"].replace("_", " ")
-    if pd.isna(trait["share"]):
-        side = "high" if trait["contrast"] > 0 else "low"
-        mean, overall = (f"{float(f'{trait[key]:.3g}'):,.10g}" for key in ("value", "overall_value"))
-        return f"{side} {name} (mean {mean}, against {overall} overall)"
-    verb, _, rest = name.partition(" ")
-    answers = {("is", "true"): "", ("is", "false"): "not ", ("has", "true"): "with ", ("has", "false"): "no "}
-    answer = answers.get((verb, trait["level"]))
-    subject = f"{name}: {trait['level']}" if answer is None else answer + rest
-    return f"{subject} ({trait['share']:.0%}, against {trait['overall_share']:.0%} overall)"
+def _sums(fit: Scenarios, names: Sequence[str]) -> Sums:
+    """For each feature, by cluster: the weight of its known values, and their weighted sum."""
+    width = max(fit.clusters) + 1
+
+    def count(table: pa.Table) -> Sums:
+        clusters, weights, sums = table[CLUSTER].to_numpy(), numbers(table[WEIGHT]), {}
+        for name in names:
+            values = numbers(table[name])
+            parts = (np.isfinite(values), np.nan_to_num(values, posinf=0, neginf=0))
+            sums[name] = np.array([np.bincount(clusters, weights * part, width) for part in parts])
+        return sums
+
+    return fit.scored.total(count)
+
+
+def _sample(fit: Scenarios, names: Sequence[str]) -> pa.Table:
+    """Rows of each cluster, whose weights also stand for the rows that were not drawn."""
+    rows, shares = fit.census.sizes()["rows"], np.ones(max(fit.clusters) + 1)
+    shares[rows.index] = np.minimum(1, min(SAMPLE_ROWS, SAMPLE_VALUES / len(names) / len(rows)) / rows)
+
+    def draw(table: pa.Table) -> pa.Table:
+        share, weights = shares[table[CLUSTER].to_numpy()], numbers(table[WEIGHT])
+        columns = table.select([*names, CLUSTER]).append_column(WEIGHT, pa.array(weights / share))
+        return columns.filter((table[DRAW].to_numpy() <= share) & (weights > 0))
+
+    return fit.scored.collect(draw)
+
+
+def _quartiles(ordered: Floats, weights: Floats) -> dict[str, float]:
+    if not ordered.size:
+        return {}
+    below = weights.cumsum()
+    return {
+        name: ordered[np.searchsorted(below, q * below[-1] * (1 - 1e-9))] for name, q in QUARTILES.items()
+    }

@@ -7,12 +7,14 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql.types import DoubleType, IntegerType, StructField, StructType
+from pyspark.sql.types import DoubleType, IntegerType, NumericType, StructField, StructType
 from scipy.special import expit
 
 from crashlake.clusters.clustering import Clustering
 from crashlake.clusters.kernels import Indices
+from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import require_columns
+from crashlake.learning.arrow_tables import side_by_side
 from crashlake.learning.boosters import Booster
 from crashlake.learning.encoding import Encoder, Floats
 
@@ -61,7 +63,8 @@ class ScenarioModel:
     def explain(self, table: pa.Table, clusters: Indices) -> tuple[Floats, Floats]:
         """SHAP values by the pooled model and by each row's own: the features, then the bias."""
         matrix = self.encoder.matrix(table)
-        pooled = self.pooled.contributions(matrix)
+        # For no rows, XGBoost returns no second axis.
+        pooled = self.pooled.contributions(matrix).reshape(len(matrix), matrix.shape[1] + 1)
         own = pooled.copy()
         for cluster, booster in self.own.items():
             if (rows := clusters == cluster).any():
@@ -76,9 +79,16 @@ class ScenarioModel:
         pooled = self.pooled_margins(table)
         return score_table(clusters, distances, self.own_margins(table, clusters, pooled), pooled)
 
+    def check(self, frame: DataFrame) -> None:
+        """Refuse rows that lack a feature, or that no longer hold a numeric one as numbers."""
+        require_columns(frame, self.encoder.features, "ScenarioModel")
+        for name in self.encoder.features:
+            if name not in self.encoder.levels and not isinstance(frame.schema[name].dataType, NumericType):
+                raise CrashlakeError(f"'{name}' held numbers when the model was fitted. Cast it, or refit.")
+
     def transform(self, frame: DataFrame) -> DataFrame:
         """`frame` with the columns of `score`, computed on the executors."""
-        require_columns(frame, self.encoder.features, "ScenarioModel")
+        self.check(frame)
         kept = [field for field in frame.schema if field.name not in StructType(SCORE_FIELDS).names]
         names = [field.name for field in kept]
 
@@ -128,7 +138,3 @@ def stored_clustering(read: Callable[[str], bytes | None]) -> Clustering | None:
 def score_table(clusters: Indices, distances: Floats, own: Floats, pooled: Floats) -> pa.Table:
     columns = [clusters.astype(np.int32), pa.array(distances, from_pandas=True), expit(own), expit(pooled)]
     return pa.table(columns, names=[field.name for field in SCORE_FIELDS])
-
-
-def side_by_side(left: pa.Table, right: pa.Table) -> pa.Table:
-    return pa.table(left.columns + right.columns, names=left.column_names + right.column_names)

@@ -17,8 +17,9 @@ from crashlake.clusters.settings import ClusterSettings
 from crashlake.clusters.training import Trainer
 from crashlake.lake.errors import CrashlakeError
 from crashlake.learning.encoding import numbers
-from crashlake.learning.shards import Shards, Sums
+from crashlake.learning.shards import Shards
 from crashlake.learning.splits import TEST, TRAIN, VALIDATION
+from crashlake.learning.totals import Sums
 from crashlake.learning.weights import WEIGHT, describe, measure
 
 
@@ -57,9 +58,12 @@ def fit_scenarios(
         )
     progress("clustering")
     with cases.map(lambda table: table.filter(~in_split(table, TEST))) as seen:
+        summary = describe(seen, settings.features, categorical)
         features = settings.cluster_features or settings.features
-        search = fit_prototypes(seen, features, categorical, settings.clustering, settings.seed)
-        encoder = describe(seen, settings.features, categorical).encoder()
+        search = fit_prototypes(
+            seen, features, categorical, settings.clustering, settings.seed, summary=summary
+        )
+    encoder = summary.encoder()
     clustering = search.clustering(first_number=1)
     if previous is not None:
         clustering = clustering.numbered_like(previous)

@@ -18,7 +18,7 @@ from crashlake.clusters.seeding import Seeder
 from crashlake.clusters.settings import PrototypeSettings
 from crashlake.clusters.space import Space
 from crashlake.lake.errors import CrashlakeError
-from crashlake.learning.encoding import Floats
+from crashlake.learning.encoding import Floats, Summary
 from crashlake.learning.shards import Shards
 from crashlake.learning.weights import Extent, describe, measure
 
@@ -57,6 +57,8 @@ class Search:
         rows = self.sample.take(chosen)
         gaps = kernels.distances(rows, self.space.as_prototypes(rows), self.space.gammas)
         gaps = (gaps + gaps.T) / 2
+        # A row with a level that the space does not know would mismatch itself.
+        np.fill_diagonal(gaps, 0)
         return pd.DataFrame([self._diagnose(found, rows, gaps) for found in self.solutions.values()])
 
     def _diagnose(self, solutions: list[Solution], rows: Cells, gaps: Floats) -> dict[str, float]:
@@ -87,11 +89,16 @@ def fit_prototypes(
     categorical: Collection[str],
     settings: PrototypeSettings,
     seed: int,
+    *,
     start: pa.Table | None = None,
+    summary: Summary | None = None,
 ) -> Search:
-    """Cluster `rows`, which have a `WEIGHT` column, from the given `start` or from seeded ones."""
+    """Cluster `rows`, which have a `WEIGHT` column, from the given `start` or from seeded ones.
+
+    A `summary` of the rows saves a pass.
+    """
     extent = measure(rows)
-    space = Space.fit(describe(rows, features, categorical), features, settings)
+    space = Space.fit(summary or describe(rows, features, categorical), features, settings)
     with merge_rows(rows, space, extent) as cells:
         lloyd = Lloyd(space, sample_cells(cells, space, extent))
         if start is None:

@@ -1,11 +1,14 @@
 """The `cluster_boost` section of a study."""
 
+import math
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from crashlake.lake.settings import JobSettings, Rows, Settings, Texts
 from crashlake.learning.settings import BoosterSettings
+
+_ORDINARY_FEATURES = 50
 
 
 class PrototypeSettings(Settings):
@@ -60,7 +63,7 @@ class ClusterSettings(JobSettings):
     clustering: PrototypeSettings = PrototypeSettings()
     """The search for clusters."""
     booster: BoosterSettings = BoosterSettings()
-    """The boosted trees."""
+    """The boosted trees. With over 50 features, `max_local_rows` shrinks in proportion."""
     cluster_models: Literal["continued", "independent"] = "continued"
     """Whether a cluster's trees add to the pooled model or, as in the paper, start afresh."""
     continued_depth: int = Field(1, ge=1, le=16)
@@ -84,6 +87,12 @@ class ClusterSettings(JobSettings):
                 if name not in self.features:
                     raise ValueError(f"{setting} names '{name}', which is not among the features")
         return self
+
+    @property
+    def sized_booster(self) -> BoosterSettings:
+        """`booster`, with fewer rows allowed on one machine where they are wide."""
+        rows = self.booster.max_local_rows * min(1, _ORDINARY_FEATURES / len(self.features))
+        return self.booster.model_copy(update={"max_local_rows": math.ceil(rows)})
 
     def spark_packages(self) -> tuple[str, ...]:
         return self.booster.spark_packages()

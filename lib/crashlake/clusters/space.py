@@ -1,5 +1,6 @@
 """The space that rows are clustered in: which columns count, and how much."""
 
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from crashlake.clusters.settings import PrototypeSettings
 from crashlake.lake.errors import CrashlakeError, unknown_name
 from crashlake.learning.encoding import Encoder, Floats, Summary, numbers
 
+# Every pass adds up each level in each prototype of each start, so the features share a budget.
 MAX_LEVELS = 10_000
 
 
@@ -28,7 +30,7 @@ class Space:
     @classmethod
     def fit(cls, summary: Summary, features: Sequence[str], settings: PrototypeSettings) -> "Space":
         """Features that have no value in any row are left out."""
-        known = summary.encoder(features, MAX_LEVELS).levels
+        known = summary.encoder(features, _levels_each(summary, features)).levels
         levels = {name: found for name, found in known.items() if found}
         moments = {
             name: (mean, variance)
@@ -92,6 +94,12 @@ class Space:
     @cached_property
     def _encoder(self) -> Encoder:
         return Encoder(list(self.levels), self.levels)
+
+
+def _levels_each(summary: Summary, features: Sequence[str]) -> int:
+    """The most levels that a feature may keep, if all together are to keep at most `MAX_LEVELS`."""
+    counts = [len(levels) for name, levels in summary.level_weights.items() if name in features]
+    return max(1, bisect(range(1, MAX_LEVELS + 1), MAX_LEVELS, key=lambda n: np.minimum(counts, n).sum()))
 
 
 def _balance(variances: list[float], level_weights: list[dict[str, float]]) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 from crashlake.clusters import findings, tables
-from crashlake.clusters.cases import YEAR, find_coverage, select_cases, without_unknowns
+from crashlake.clusters.cases import count_rows, lacking_years, select_cases, without_unknowns
 from crashlake.clusters.effects import Explanation
 from crashlake.clusters.evaluation import Evaluation
 from crashlake.clusters.profiles import profile
@@ -16,9 +16,10 @@ from crashlake.jobs.context import Job
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow
 from crashlake.lake.marks import Mark, marked
+from crashlake.learning.arrow_tables import compact
 from crashlake.learning.distributed import choose_engine
 from crashlake.learning.features import categorical_features
-from crashlake.learning.shards import LocalShards, Shards, SparkShards, compact
+from crashlake.learning.shards import LocalShards, Shards, SparkShards
 
 WRITES = (
     tables.CLUSTER_ASSIGNMENTS,
@@ -40,10 +41,15 @@ def check(job: Job[ClusterSettings]) -> None:
 
 def run(job: Job[ClusterSettings]) -> None:
     settings = job.settings
-    rows, count = _study_rows(job)
+    rows, left = job.rows(settings.rows), job.filter_counts(settings.rows)
+    cases = _hold(job, rows, left)
+    lacking = lacking_years(cases, settings.features)
+    if settings.drop_unknown:
+        cases = without_unknowns(cases, settings.features, lacking)
+        left["no unknown feature"] = count_rows(cases)
+    _record_rows(job, left, lacking)
     categorical = categorical_features(rows, settings.features, settings.categorical)
     previous = stored_clustering(job.previous_model)
-    cases = _hold(job, select_cases(rows, settings, job.name), count)
     fit = fit_scenarios(
         cases, categorical, settings, spark=job.spark, previous=previous, progress=job.progress
     )
@@ -51,7 +57,7 @@ def run(job: Job[ClusterSettings]) -> None:
         job.save_model(name, file_format, content)
     job.progress("scoring")
     _write_assignments(job, rows, findings.assignments(fit, findings.key_columns(rows)))
-    _write_clusters(job, fit, categorical)
+    _write_clusters(job, fit)
     job.progress("comparing the models")
     _write_evaluation(job, Evaluation.of(fit))
     job.progress("explaining the models")
@@ -62,54 +68,48 @@ def rescore(job: Job[ClusterSettings]) -> None:
     """Assign and score the present rows with the stored models."""
     settings = job.settings
     rows = job.rows(settings.rows)
-    if settings.drop_unknown:
-        rows = without_unknowns(rows, settings.features, find_coverage(rows, settings.features))
     model = ScenarioModel.load(lambda name: job.results.model(job.name, name))
-    cases = select_cases(rows, settings, job.name)
+    model.check(rows)
+    cases = _hold(job, rows, job.filter_counts(settings.rows))
+    if settings.drop_unknown:
+        cases = without_unknowns(cases, settings.features, lacking_years(cases, settings.features))
     previous = job.results.read(tables.CLUSTER_ASSIGNMENTS.prefixed(settings.name))
-    _write_assignments(job, rows, findings.reassignments(model, cases, previous))
+    _write_assignments(job, rows, findings.reassignments(model, cases, findings.key_columns(rows), previous))
     job.say("Rows were assigned and scored with the stored models; the other tables are from the last fit.")
 
 
-def _study_rows(job: Job[ClusterSettings]) -> tuple[DataFrame, int]:
-    """The rows and their number, with an account of those that were dropped."""
-    settings = job.settings
-    rows = job.rows(settings.rows)
-    coverage = find_coverage(rows, settings.features)
-    left = job.filter_counts(settings.rows) if settings.rows.filters else {"all rows": coverage.rows}
-    if settings.drop_unknown:
-        rows = without_unknowns(rows, settings.features, coverage)
-        left["no unknown feature"] = rows.count()
-    counts = list(left.values())
-    steps = list(zip(left, counts, [counts[0], *counts], strict=False))
-    for position, (label, count, before) in enumerate(steps):
-        for metric, value in {"step": position, "rows_left": count, "rows_dropped": before - count}.items():
-            job.metric("filters", label, metric, value)
-    drops = "; ".join(f"{label} drops {before - count:,}" for label, count, before in steps[1:])
-    account = f"{counts[-1]:,} of {counts[0]:,} rows are studied" + (f" ({drops})." if drops else ".")
-    if not counts[-1]:
-        raise CrashlakeError(f"{job.name}: {account} Check the table and the filters.")
-    job.say(account)
-    for name, years in coverage.lacking.items():
-        labels = [str(year) if year is not None else f"rows with no {YEAR}" for year in years]
-        job.say(f"{name} has no values in {', '.join(labels)}.")
-        for label in labels:
-            job.metric("lacking_features", label, name, 1)
-    return rows, counts[-1]
-
-
-def _hold(job: Job[ClusterSettings], cases: DataFrame, count: int) -> Shards:
-    """A small study is faster on one machine. A large one stays on the executors."""
-    booster = job.settings.booster
-    is_local = choose_engine(job.spark, booster, count) == "xgboost"
-    if is_local and count <= booster.max_local_rows:
+def _hold(job: Job[ClusterSettings], rows: DataFrame, left: dict[str, int]) -> Shards:
+    """Read the cases, once. A small study is faster on one machine; a large one stays on the executors."""
+    count, booster = _require_rows(job, left), job.settings.sized_booster
+    cases = select_cases(rows, job.settings, job.name)
+    if count <= booster.max_local_rows and choose_engine(job.spark, booster, count) == "xgboost":
         return LocalShards(compact(to_arrow(cases)))
-    if booster.engine == "auto" and is_local:
+    return SparkShards.pack(cases)
+
+
+def _require_rows(job: Job[ClusterSettings], left: dict[str, int]) -> int:
+    if not (count := min(left.values())):
+        raise CrashlakeError(f"{job.name}: {findings.rows_sentence(left)} Check the table and the filters.")
+    return count
+
+
+def _record_rows(job: Job[ClusterSettings], left: dict[str, int], lacking: dict[str, list[str]]) -> None:
+    """Account for the rows that were dropped, and for what the others lack."""
+    count, booster = _require_rows(job, left), job.settings.sized_booster
+    job.say(findings.rows_sentence(left))
+    for step, (label, dropped) in enumerate(findings.rows_dropped(left).items()):
+        for metric, value in {"step": step, "rows_left": left[label], "rows_dropped": dropped}.items():
+            job.metric("filters", label, metric, value)
+    for name, years in lacking.items():
+        job.say(f"{name} has no values in {', '.join(years)}.")
+        for year in years:
+            job.metric("lacking_features", year, name, 1)
+    is_sampled = booster.engine == "auto" and count > booster.max_local_rows
+    if is_sampled and choose_engine(job.spark, booster, count) == "xgboost":
         job.say(
             "This session cannot run xgboost.spark, so each model learned from a sample of at most "
             f"{booster.max_local_rows:,} rows."
         )
-    return SparkShards.pack(cases)
 
 
 def _write_assignments(job: Job[ClusterSettings], rows: DataFrame, assignments: DataFrame) -> None:
@@ -118,8 +118,8 @@ def _write_assignments(job: Job[ClusterSettings], rows: DataFrame, assignments: 
     job.write(table, assignments, is_unique=True)
 
 
-def _write_clusters(job: Job[ClusterSettings], fit: Scenarios, categorical: list[str]) -> None:
-    profiles = profile(fit, categorical)
+def _write_clusters(job: Job[ClusterSettings], fit: Scenarios) -> None:
+    profiles = profile(fit)
     summaries = findings.summaries(fit, profiles)
     job.write(tables.CLUSTER_PROFILES, profiles)
     job.write(tables.CLUSTER_SUMMARIES, summaries)

@@ -120,15 +120,21 @@ def xgboost_parameters(settings: BoosterSettings, seed: int, has_offsets: bool) 
     """The settings in the words of both XGBoost engines."""
     # Offsets replace the intercept in training, so the stored one must be a margin of zero.
     intercept = {"base_score": 0.5} if has_offsets else {}
-    return intercept | {
-        "tree_method": "hist",
-        "learning_rate": settings.learning_rate,
-        "max_depth": settings.max_depth,
-        "min_child_weight": settings.min_child_weight,
-        "reg_lambda": settings.l2_penalty,
-        "colsample_bynode": settings.column_sample,
-        "random_state": seed,
-    }
+    # XGBoost's threshold is one more than the levels that it sets apart.
+    levels = {"max_cat_threshold": settings.levels_per_split + 1} if settings.levels_per_split else {}
+    return (
+        intercept
+        | levels
+        | {
+            "tree_method": "hist",
+            "learning_rate": settings.learning_rate,
+            "max_depth": settings.max_depth,
+            "min_child_weight": settings.min_child_weight,
+            "reg_lambda": settings.l2_penalty,
+            "colsample_bynode": settings.column_sample,
+            "random_state": seed,
+        }
+    )
 
 
 def feature_types(is_categorical: Sequence[bool]) -> list[str]:

@@ -5,16 +5,17 @@ never more tasks than slots, no task is left without rows, and executors may not
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import VectorUDT
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import keep
+from crashlake.lake.frames import keep, key_fraction
 from crashlake.learning.boosters import Booster, feature_types, xgboost_parameters
 from crashlake.learning.lightgbm import from_lightgbm
 from crashlake.learning.settings import SYNAPSEML_PACKAGE, BoosterSettings, Engine
@@ -72,9 +73,8 @@ def train_on_spark(
     slots = _task_slots(rows.sparkSession)
     workers = max(1, min(settings.workers or slots, slots, validation_rows // MIN_ROWS_PER_WORKER))
     if settings.engine == "synapseml":
-        kept_share = SYNAPSEML_VALIDATION_ROWS / validation_rows
-        rows = rows.where(~F.col("is_validation") | (F.rand(seed) < kept_share))
-        return _train_synapseml(rows, is_categorical, settings, workers, classes, seed)
+        with _dealt(rows, workers, SYNAPSEML_VALIDATION_ROWS / validation_rows, seed) as dealt:
+            return _train_synapseml(dealt, is_categorical, settings, workers, classes, seed)
     return _train_xgboost(rows, is_categorical, settings, workers, seed)
 
 
@@ -110,6 +110,25 @@ def _train_xgboost(
     return Booster.at_best_round(classifier.fit(rows).get_booster())
 
 
+@contextmanager
+def _dealt(rows: DataFrame, workers: int, validation_share: float, seed: int) -> Iterator[DataFrame]:
+    """Thin the validation rows, and give each worker the same rows in the same order, from any layout.
+
+    SynapseML samples its bin edges by position, and fails if rows move between its several readings.
+    """
+    content = F.xxhash64(F.lit(seed), "features", "label", "is_validation")
+    # Numbering identical rows lets each be drawn by itself.
+    copy = F.row_number().over(Window.partitionBy("content").orderBy("weight"))
+    drawn = rows.withColumn("content", content).withColumn("copy", copy)
+    drawn = drawn.withColumn("draw", key_fraction(["content", "copy"], seed))
+    drawn = drawn.where(~F.col("is_validation") | (F.col("draw") < validation_share))
+    dealt = keep(drawn.repartition(workers, "draw").sortWithinPartitions("draw").select(rows.columns))
+    try:
+        yield dealt
+    finally:
+        dealt.unpersist()
+
+
 def _train_synapseml(
     rows: DataFrame,
     is_categorical: Sequence[bool],
@@ -123,6 +142,8 @@ def _train_synapseml(
 
     slots = [slot for slot, categorical in enumerate(is_categorical) if categorical]
     options: dict[str, Any] = {"initScoreCol": "offset"} if "offset" in rows.columns else {}
+    if settings.levels_per_split:
+        options["maxCatThreshold"] = settings.levels_per_split
     is_sparse = _is_sparse(rows)
     if is_sparse and slots:
         raise CrashlakeError(
@@ -137,7 +158,6 @@ def _train_synapseml(
         validationIndicatorCol="is_validation",
         categoricalSlotIndexes=slots,
         matrixType="sparse" if is_sparse else "dense",
-        zeroAsMissing=is_sparse,
         numIterations=settings.max_trees,
         earlyStoppingRound=settings.patience,
         learningRate=settings.learning_rate,
@@ -153,12 +173,11 @@ def _train_synapseml(
         seed=seed,
         **options,
     )
-    # It reads its input several times, and fails if the rows move between the readings.
-    model = classifier.fit(keep(rows.repartition(workers)))
-    return from_lightgbm(model.getNativeModel(), is_categorical, model.getBoosterBestIteration())
+    # After an early stop, the text ends at the best round.
+    return from_lightgbm(classifier.fit(rows).getNativeModel(), is_categorical)
 
 
-def _without_rare_levels(slots: list[int]) -> Any:
+def _without_rare_levels(slots: list[int]) -> Column:
     """Make rare levels missing. No split then names them, so they follow the missing values."""
     return F.transform(
         "features",

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crashlake.lake.errors import CrashlakeError
+from crashlake.learning.arrow_tables import add_weights
 
 MISSING = -1
 BOOSTER_LEVELS = 250
-# A column with more levels than this in one table is an identifier or free text.
+# A column with more levels than this is an identifier or free text.
 MOST_LEVELS = 50_000
 
 Floats = NDArray[np.float64]
@@ -91,11 +92,11 @@ class Summary:
         """Merge the results of `summarise` on several tables."""
         weights: dict[str, dict[str, float]] = {n: {} for n in features if n in categorical}
         pieces: dict[str, list[tuple[float, ...]]] = {n: [] for n in features if n not in weights}
-        for name, level, weight, *moments in zip(*parts.to_pydict().values(), strict=True):
+        for name, level, mean, variance, weight in zip(*merge_parts(parts).to_pydict().values(), strict=True):
             if name in weights:
-                weights[name][level] = weights[name].get(level, 0) + weight
+                weights[name][level] = weight
             else:
-                pieces[name].append((weight, *moments))
+                pieces[name].append((mean, variance, weight))
         return cls(
             list(features),
             {name: _commonest_first(found) for name, found in weights.items()},
@@ -113,26 +114,22 @@ def summarise(
     table: pa.Table, features: Sequence[str], categorical: Collection[str], weights: Floats
 ) -> pa.Table:
     """One table's part of a `Summary`: a row for each level, and one for each numeric feature."""
-    rows: list[tuple[str, str | None, float, float, float]] = []
+    parts = [_PARTS.empty_table()]
     for name in features:
-        if name in categorical:
-            labels, positions = distinct(table[name])
-            if len(labels) > MOST_LEVELS:
-                raise CrashlakeError(
-                    f"Feature '{name}' has over {MOST_LEVELS:,} levels. Group them, or drop it."
-                )
-            totals = np.bincount(positions, weights, len(labels) + 1)[:-1].tolist()
-            found = zip(labels.to_pylist(), totals, strict=True)
-            rows += [(name, level, total, 0.0, 0.0) for level, total in found if total > 0]
-            continue
-        values = numbers(table[name])
-        known = ~np.isnan(values)
-        if total := weights[known].sum():
-            with np.errstate(invalid="ignore"):
-                mean = np.average(values[known], weights=weights[known])
-                variance = np.average((values[known] - mean) ** 2, weights=weights[known])
-            rows.append((name, None, total, mean, variance))
-    return pa.table([[row[i] for row in rows] for i in range(len(_PARTS))], schema=_PARTS)
+        levels, *sums = (_weigh_levels if name in categorical else _moments)(table[name], weights)
+        parts.append(pa.table([pa.repeat(name, len(levels)), levels, *sums], schema=_PARTS))
+    return pa.concat_tables(parts)
+
+
+def merge_parts(parts: pa.Table) -> pa.Table:
+    """Add up the levels in results of `summarise`, and refuse a feature that has too many."""
+    merged = add_weights(parts)
+    for feature in pc.value_counts(merged["feature"].filter(merged["level"].is_valid())).to_pylist():
+        if feature["counts"] > MOST_LEVELS:
+            raise CrashlakeError(
+                f"Feature '{feature['values']}' has over {MOST_LEVELS:,} levels. Group them, or drop it."
+            )
+    return merged
 
 
 def fit_encoder(
@@ -148,8 +145,26 @@ def fit_encoder(
 
 _PARTS = pa.schema(
     [("feature", pa.string()), ("level", pa.string())]
-    + [(name, pa.float64()) for name in ("weight", "mean", "variance")]
+    + [(name, pa.float64()) for name in ("mean", "variance", "weight")]
 )
+
+
+def _weigh_levels(column: pa.ChunkedArray, weights: Floats) -> tuple[pa.Array, ...]:
+    labels, positions = distinct(column)
+    totals = np.bincount(positions, weights, len(labels) + 1)[:-1]
+    no_moment = pa.nulls(np.count_nonzero(totals), pa.float64())
+    return labels.filter(totals > 0), no_moment, no_moment, pa.array(totals[totals > 0], pa.float64())
+
+
+def _moments(column: pa.ChunkedArray, weights: Floats) -> tuple[list[float | None], ...]:
+    values = numbers(column)
+    is_known = ~np.isnan(values) & (weights > 0)
+    values, weights = values[is_known], weights[is_known]
+    if not len(values):
+        return [], [], [], []
+    with np.errstate(invalid="ignore"):
+        mean = np.average(values, weights=weights)
+        return [None], [mean], [np.average((values - mean) ** 2, weights=weights)], [weights.sum()]
 
 
 def _commonest_first(weights: dict[str, float]) -> dict[str, float]:
@@ -162,6 +177,6 @@ def _merge_moments(name: str, pieces: list[tuple[float, ...]]) -> tuple[float, f
         return np.nan, np.nan
     if not np.isfinite(pieces).all():
         raise CrashlakeError(f"Feature '{name}' has infinite values. Make them null, or cap them.")
-    weights, means, variances = np.array(sorted(pieces)).T
+    means, variances, weights = np.array(sorted(pieces)).T
     mean = np.average(means, weights=weights)
     return float(mean), float(np.average(variances + (means - mean) ** 2, weights=weights))

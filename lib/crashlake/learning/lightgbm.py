@@ -15,12 +15,10 @@ CATEGORICAL, DEFAULT_LEFT, HAS_MISSING_RULE = 0b0001, 0b0010, 0b1100
 NO_PARENT = 2**31 - 1
 
 
-def from_lightgbm(text: str, is_categorical: Sequence[bool], best_iteration: int = -1) -> Booster:
-    """Convert a classifier saved as text, up to `best_iteration` (from 0; negative for all)."""
+def from_lightgbm(text: str, is_categorical: Sequence[bool]) -> Booster:
+    """Convert a classifier that was saved as text."""
     header, *blocks = map(_fields, text.split("end of trees")[0].split("\nTree="))
     per_round = int(header["num_tree_per_iteration"][0])
-    if best_iteration >= 0:
-        blocks = blocks[: (best_iteration + 1) * per_round]
     document = _empty_model(is_categorical, per_round)
     model = document["learner"]["gradient_booster"]["model"]
     model["trees"] = [_tree(block, i, len(is_categorical)) for i, block in enumerate(blocks)]

@@ -26,12 +26,13 @@ def row_hashes(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint64]:
     return hashes
 
 
-def merge_identical(rows: Shards, step: Step, count: int) -> Shards:
-    """Merge the results of `step` that share a `hash`, adding up their `weight`.
+def merge_identical(rows: Shards, step: Step, count: int, finish: Step = lambda table: table) -> Shards:
+    """Merge the results of `step` that share a `hash`, adding up their `weight`, and apply `finish`.
 
     `count` is about how many rows `step` returns in all. Each new table is in order of hash.
+    The rows travel in many small pieces, so `step` should pack them into few columns.
     """
-    return rows.regroup(step, "hash", count, _merge)
+    return rows.regroup(step, "hash", count, lambda table: finish(_merge(table)))
 
 
 def _merge(table: pa.Table) -> pa.Table:

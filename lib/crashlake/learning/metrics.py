@@ -106,10 +106,12 @@ class Scores:
         """The `predicted` and `observed` rate and the `weight` of bins of about equal weight."""
         middles = (self._weights.cumsum() - self._weights / 2) / (self._weight or 1)
         bins = np.minimum(middles * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        parts = {"predicted": self._weights * self.probabilities, "observed": self.positives}
-        sums = pd.DataFrame(parts | {"weight": self._weights}).groupby(bins).sum()
-        rates = {name: sums[name] / sums["weight"] for name in parts}
-        return sums.assign(**rates).iloc[::-1].reset_index(drop=True)
+        parts = (self._weights * self.probabilities, self.positives, self._weights)
+        sums = np.array([np.bincount(bins, part) for part in parts])[:, ::-1]
+        predicted, observed, weight = sums[:, sums[2] > 0]
+        return pd.DataFrame(
+            {"predicted": predicted / weight, "observed": observed / weight, "weight": weight}
+        )
 
     @property
     def _weights(self) -> Floats:

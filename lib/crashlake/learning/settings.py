@@ -35,6 +35,9 @@ class BoosterSettings(Settings):
     """Shrinks the values of leaves that have few rows."""
     column_sample: float = Field(0.7, gt=0, le=1)
     """The share of the features that each split may choose from."""
+    levels_per_split: int | None = Field(None, ge=1)
+    """The most levels of a categorical feature that one split sets apart. `cluster_boost` allows
+    one by default, and one more for every 20,000 rows."""
 
     def spark_packages(self) -> tuple[str, ...]:
         """The Maven coordinates that the engine needs."""

@@ -7,19 +7,21 @@ converts rows.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from crashlake.lake.frames import keep, to_arrow, to_spark
+from crashlake.learning.arrow_tables import add_weights, compact
 from crashlake.learning.totals import Sums, add_up, total
 
-SHARD_ROWS = 250_000
+# A table on the executors has about this many rows or, if it is wide, this many values.
+SHARD_ROWS, SHARD_VALUES = 250_000, 8_000_000
 
 Step = Callable[[pa.Table], pa.Table]
 
@@ -52,8 +54,8 @@ class Shards(ABC):
         """Bring the results of `step`, which should be small, to this machine."""
 
     @abstractmethod
-    def tally(self, step: Step) -> pa.Table:
-        """Collect the results of `step`, with rows that differ only in `weight` added together."""
+    def tally(self, step: Step, merge: Step = add_weights) -> pa.Table:
+        """Collect the results of `step`, which `merge` shrinks whenever some of them meet."""
 
     @abstractmethod
     def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
@@ -82,8 +84,8 @@ class LocalShards(Shards):
     def collect(self, step: Step) -> pa.Table:
         return step(self.table)
 
-    def tally(self, step: Step) -> pa.Table:
-        return add_weights(step(self.table))
+    def tally(self, step: Step, merge: Step = add_weights) -> pa.Table:
+        return merge(step(self.table))
 
     def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
         return count(self.table)
@@ -97,6 +99,7 @@ class SparkShards(Shards):
     """Tables on the executors: a DataFrame with one Arrow stream in each `payload`."""
 
     payloads: DataFrame
+    shard_rows: int
 
     def __exit__(self, *error: object) -> None:
         self.payloads.unpersist()
@@ -104,26 +107,27 @@ class SparkShards(Shards):
     @classmethod
     def pack(cls, frame: DataFrame) -> "SparkShards":
         """Read the rows of `frame`, once."""
+        rows = min(SHARD_ROWS, SHARD_VALUES // len(frame.columns))
 
         def pack_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            return (_payload(_table_bytes(compact(table))) for table in _gather(batches))
+            return (_payload(_table_bytes(compact(table))) for table in _gather(batches, rows))
 
-        return cls(keep(frame.mapInArrow(pack_partition, "payload binary")))
+        return cls(keep(frame.mapInArrow(pack_partition, "payload binary")), rows)
 
     def map(self, step: Step) -> Shards:
-        return SparkShards(keep(self._apply(step)))
+        return replace(self, payloads=keep(self._apply(step)))
 
     def regroup(self, step: Step, by: str, rows: int, merge: Step) -> Shards:
-        groups = 2 + rows // SHARD_ROWS
+        groups = 2 + rows // self.shard_rows
 
         def scatter(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for table in map(step, _tables(batches)):
                 group = table[by].to_numpy() % groups
-                ordered, start = table.take(np.argsort(group, kind="stable")), 0
-                for number, size in zip(*np.unique(group, return_counts=True), strict=True):
-                    part = _table_bytes(ordered.slice(start, size))
-                    yield pa.RecordBatch.from_pydict({"payload": [part], "group": [int(number)]})
-                    start += size
+                ordered = table.take(np.argsort(group, kind="stable"))
+                numbers, sizes = np.unique(group, return_counts=True)
+                parts = list(map(_table_bytes, map(ordered.slice, sizes.cumsum() - sizes, sizes)))
+                if parts:
+                    yield pa.RecordBatch.from_pydict({"payload": parts, "group": numbers.astype(np.int64)})
 
         def merge_group(parts: Any) -> Any:
             merged = merge(pa.concat_tables(map(_read_table, parts["payload"])))
@@ -131,17 +135,18 @@ class SparkShards(Shards):
 
         parts = self.payloads.mapInArrow(scatter, "payload binary, group long")
         grouped = parts.repartition(_partitions(groups), "group").groupBy("group")
-        return SparkShards(keep(grouped.applyInPandas(merge_group, "payload binary")))
+        return replace(self, payloads=keep(grouped.applyInPandas(merge_group, "payload binary")))
 
     def collect(self, step: Step) -> pa.Table:
         return _collect(self._apply(step))
 
-    def tally(self, step: Step) -> pa.Table:
+    def tally(self, step: Step, merge: Step = add_weights) -> pa.Table:
         def tally_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            if parts := [add_weights(step(table)) for table in _tables(batches)]:
-                yield _payload(_table_bytes(add_weights(pa.concat_tables(parts))))
+            parts = (merge(step(table)) for table in _tables(batches))
+            if (first := next(parts, None)) is not None:
+                yield _payload(_table_bytes(reduce(lambda *two: merge(pa.concat_tables(two)), parts, first)))
 
-        return add_weights(_collect(self.payloads.mapInArrow(tally_partition, "payload binary")))
+        return merge(_collect(self.payloads.mapInArrow(tally_partition, "payload binary")))
 
     def total(self, count: Callable[[pa.Table], Sums]) -> Sums:
         def count_payloads(payloads: pa.Table) -> Sums:
@@ -163,32 +168,8 @@ class SparkShards(Shards):
         return self.payloads.mapInArrow(apply, "payload binary")
 
 
-def compact(table: pa.Table) -> pa.Table:
-    """One chunk to a column, with text as dictionaries, so that later passes compare no strings."""
-    columns = [column.combine_chunks() for column in table.columns]
-    coded = [pc.dictionary_encode(c) if _is_text(c.type) else c for c in columns]
-    return pa.table(coded, names=table.column_names)
-
-
-def plain(table: pa.Table) -> pa.Table:
-    """Undo the dictionaries of `compact`."""
-    columns = [c.cast(pa.string()) if pa.types.is_dictionary(c.type) else c for c in table.columns]
-    return pa.table(columns, names=table.column_names)
-
-
-def add_weights(table: pa.Table) -> pa.Table:
-    """Merge the rows that differ only in their `weight`."""
-    keys = [name for name in table.column_names if name != "weight"]
-    sums = table.group_by(keys, use_threads=False).aggregate([("weight", "sum")])
-    return plain(sums.select(keys)).append_column("weight", sums["weight_sum"])
-
-
 def _collect(payloads: DataFrame) -> pa.Table:
     return pa.concat_tables(_tables(to_arrow(payloads).to_batches()))
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def _partitions(groups: int) -> int:
@@ -196,11 +177,11 @@ def _partitions(groups: int) -> int:
     return max(2, groups // 4)
 
 
-def _gather(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _gather(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
-    for batch in batches:
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= SHARD_ROWS:
+    for piece in (batch.slice(start, rows) for batch in batches for start in range(0, len(batch), rows)):
+        waiting.append(piece)
+        if sum(map(len, waiting)) >= rows:
             yield pa.Table.from_batches(waiting)
             waiting = []
     if waiting:

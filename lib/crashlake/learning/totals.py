@@ -10,7 +10,7 @@ from crashlake.lake.frames import to_arrow
 
 Sums = dict[str, np.ndarray]
 
-_CHUNK_ROWS = 32_768
+_CHUNK_ROWS, _CHUNK_BYTES = 32_768, 2**25
 _SCHEMA = "name string, shape array<long>, values array<double>"
 
 
@@ -45,8 +45,10 @@ def _decode(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, np.ndarray
 def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Tables that are never empty, and small enough to be made dense."""
     for batch in batches:
-        for start in range(0, len(batch), _CHUNK_ROWS):
-            yield pa.Table.from_batches([batch.slice(start, _CHUNK_ROWS)])
+        # Spark 3.5 bounds a batch's rows but not its bytes, and narratives can be long.
+        rows = max(1, min(_CHUNK_ROWS, len(batch) * _CHUNK_BYTES // max(1, batch.nbytes)))
+        for start in range(0, len(batch), rows):
+            yield pa.Table.from_batches([batch.slice(start, rows)])
 
 
 def add_up(parts: Iterable[tuple[str, np.ndarray]]) -> Sums:

@@ -12,8 +12,9 @@ from pyspark.sql.types import NumericType
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import require_columns
 from crashlake.lake.table import quoted
-from crashlake.learning.encoding import Summary, numbers, summarise
-from crashlake.learning.shards import Shards, Sums
+from crashlake.learning.encoding import Summary, merge_parts, numbers, summarise
+from crashlake.learning.shards import Shards
+from crashlake.learning.totals import Sums
 
 WEIGHT = "_weight"
 
@@ -57,5 +58,8 @@ def measure(rows: Shards) -> Extent:
 
 def describe(rows: Shards, features: Sequence[str], categorical: Collection[str]) -> Summary:
     """Summarise the features in one pass."""
-    parts = rows.collect(lambda table: summarise(table, features, categorical, numbers(table[WEIGHT])))
-    return Summary.from_parts(parts, features, categorical)
+
+    def step(table: pa.Table) -> pa.Table:
+        return summarise(table, features, categorical, numbers(table[WEIGHT]))
+
+    return Summary.from_parts(rows.tally(step, merge_parts), features, categorical)

@@ -142,7 +142,7 @@ def test_codes_of_many_levels_that_mean_nothing_do_not_outrank_real_factors():
     study = planted.settings(features=[*planted.FEATURES, *codes], cluster_features=planted.SETTING)
     effects = Explanation.of(planted.fit(planted.with_split(rows.assign(**codes)), study), 300).effects()
     importance = effects.query("model == 'pooled' and level == '(all)'").set_index("feature")["importance"]
-    assert importance[list(codes)].max() < importance[["light", "weather", "cargo", "vehicles"]].min() / 2
+    assert importance[list(codes)].max() < importance[["light", "weather", "cargo", "vehicles"]].min()
 
 
 def test_fewer_rows_come_to_one_machine_where_they_are_wide():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from crashlake.clusters.tables import OTHER, UNKNOWN
-from crashlake.lake.words import amount, bare_label, condition, decimals, number
+from crashlake.lake.words import Format, amount, bare_label, condition, decimals, number
 
 # A description names this many features at most, each this many standard deviations from the rest.
 TRAITS, LEAST_CONTRAST = 3, 0.25
@@ -34,7 +34,8 @@ def _phrase(trait: pd.Series) -> str:
     if pd.notna(trait["share"]):
         shares = f"{trait['share']:.0%}, against {trait['overall_share']:.0%} overall"
         return f"{condition(feature, trait['level'])} ({shares})"
-    mean, overall, show = trait["value"], trait["overall_value"], number
+    mean, overall = trait["value"], trait["overall_value"]
+    show: Format = number
     if number(mean) == number(overall):
         show = decimals(max(0, -math.floor(math.log10(abs(mean - overall)))))
     here, everywhere = (amount(feature, value, show) for value in (mean, overall))

@@ -20,7 +20,8 @@ from crashlake.learning.splits import TRAIN, VALIDATION
 from crashlake.learning.weights import WEIGHT
 
 # A split that may pick any set of levels from few rows fits noise, and a county outranks real factors.
-ROWS_PER_SPLIT_LEVEL = 20_000
+# With fewer than four levels, rare ones of real crashes cannot join to fill a leaf.
+SPLIT_LEVELS, ROWS_PER_SPLIT_LEVEL = 4, 20_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Trainer:
     def _booster(self, rows: int, is_continued: bool) -> BoosterSettings:
         booster = self.settings.sized_booster
         changes: dict[str, float] = {
-            "levels_per_split": booster.levels_per_split or 1 + rows // ROWS_PER_SPLIT_LEVEL
+            "levels_per_split": booster.levels_per_split or SPLIT_LEVELS + rows // ROWS_PER_SPLIT_LEVEL
         }
         if is_continued:
             # Shallow trees learn slowly, and only a share of them is added.

@@ -37,7 +37,7 @@ class BoosterSettings(Settings):
     """The share of the features that each split may choose from."""
     levels_per_split: int | None = Field(None, ge=1)
     """The most levels of a categorical feature that one split sets apart. `cluster_boost` allows
-    one by default, and one more for every 20,000 rows."""
+    four by default, and one more for every 20,000 rows."""
 
     def spark_packages(self) -> tuple[str, ...]:
         """The Maven coordinates that the engine needs."""

@@ -28,20 +28,29 @@ _Found = Iterator[tuple[str, Ints, Ints]]
 
 
 def find_faults(table: pa.Table, rules: Rules) -> pa.Table:
-    """One row for each fault on each sheet."""
+    """The faults with their days. One that lasts over several batches of sheets has a row in each."""
     sheets = Sheets(table, rules)
-    parts = []
-    for strips in sheets.batches():
-        road = network_runs(strips, rules.tolerance)
-        own, borrowed = strips[: len(rules.layers)], strips[len(rules.layers) :]
-        for strip, lent in zip(own, borrowed, strict=True):
-            found = (
-                *_between_rows(strip, sheets),
-                *_against_road(strip, road),
-                ("cardinal_only", *_spans(lent.begin, lent.end)),
-            )
-            parts += [_rows(strip.source.name, *fault, sheets) for fault in found]
-    return pa.concat_tables(parts)
+    place = ["fault", "layer", "_route", "_begin", "_end"]
+    days = {"_first_day": "min", "_last_day": "max"}
+    return pa.concat_tables(
+        pa.concat_tables(_on_sheets(strips, sheets))
+        .group_by(place)
+        .aggregate(list(days.items()))
+        .select([*place, *map("_".join, days.items())])
+        .rename_columns([*place, *days])
+        for strips in sheets.batches()
+    )
+
+
+def _on_sheets(strips: list[Strip], sheets: Sheets) -> Iterator[pa.Table]:
+    road, count = network_runs(strips, sheets.rules.tolerance), len(sheets.rules.layers)
+    for strip, lent in zip(strips[:count], strips[count:], strict=True):
+        found = (
+            *_between_rows(strip, sheets),
+            *_against_road(strip, road),
+            ("cardinal_only", *_spans(lent.begin, lent.end)),
+        )
+        yield from (_rows(strip.source.name, *fault, sheets) for fault in found)
 
 
 def _between_rows(strip: Strip, sheets: Sheets) -> _Found:

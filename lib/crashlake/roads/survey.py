@@ -66,9 +66,9 @@ def overlay_rules(summary: pd.DataFrame, values: list[StructField], settings: Lo
             "locate: no roadway layer has a row with a route, a begin and an end milepoint. "
             "Add a source with the road inventory, or check that its columns are mapped."
         )
-    for name in settings.base_layers:
-        if name not in with_ends:
-            raise unknown_name("layer with both ends", name, with_ends, "locate.base_layers")
+    for base in settings.base_layers:
+        if base not in with_ends:
+            raise unknown_name("layer with both ends", base, with_ends, "locate.base_layers")
 
     layers = []
     for name, edition in editions.groupby("layer"):

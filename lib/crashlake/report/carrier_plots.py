@@ -78,13 +78,13 @@ def crash_rate(crash_rate_curve: pd.DataFrame, limit: float | None = None) -> Fi
 def item_curves(violation_items: pd.DataFrame, items: int = 4) -> Figure:
     """For each BASIC's most cited items, the chance of a citation against the score."""
     cited = violation_items.sort_values(["citations", "item"], ascending=[False, True])
-    cited = cited.assign(name=cited["description"].fillna(cited["item"]))
+    cited = cited.assign(name=cited["item"] + (": " + cited["description"].astype("string")).fillna(""))
     basics = cited.groupby("basic").head(min(items, len(SERIES))).groupby("basic")
     figure, grid = drawing.panels(basics.ngroups, 3, 2.1, sharex=True)
     for axes, (basic, rows) in zip(grid, basics, strict=True):
         for item, (colour, line, _) in zip(rows.to_dict("records"), SERIES, strict=False):
             curve = expit(item["intercept"] + item["discrimination"] * _SCORES)
-            axes.plot(_SCORES, curve, line, color=colour, label=shortened(item["name"], 30))
+            axes.plot(_SCORES, curve, line, color=colour, label=shortened(item["name"], 34))
         if list(rows["item"]) != [basic]:
             axes.legend(fontsize="x-small", loc="upper left", handlelength=1.8, borderaxespad=0)
             axes.margins(y=0.3)

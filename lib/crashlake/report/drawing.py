@@ -74,6 +74,7 @@ def dots_with_intervals(
     middle: ArrayLike,
     low: ArrayLike,
     high: ArrayLike,
+    *,
     no_effect: float = 0,
     below_and_above: tuple[str, str] = (ORANGE, BLUE),
 ) -> None:

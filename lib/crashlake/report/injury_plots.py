@@ -161,7 +161,9 @@ def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
     figure, grid = drawing.panels(len(sides), 2, 0.4 + 0.21 * max(map(len, sides.values())))
     for axes, (title, rows) in zip(grid, sides.items(), strict=True):
         rows = odds_ratios(rows.sort_values("log_odds_ratio", key=abs, ascending=False))
-        drawing.dots_with_intervals(axes, rows["ratio"], rows["low"], rows["high"], 1, (BLUE, ORANGE))
+        drawing.dots_with_intervals(
+            axes, rows["ratio"], rows["low"], rows["high"], no_effect=1, below_and_above=(BLUE, ORANGE)
+        )
         axes.set(title=title, xscale="log")
         is_wide = np.ptp(np.log10(axes.get_xlim())) > 2
         axes.xaxis.set(

@@ -33,7 +33,6 @@ _THOUSANDTHS = decimals(3)
 _TOLD_FEATURES = 3
 _SIGNIFICANCE = 0.05
 _MOST_CURVES = 18
-_BAND = ["probability_low", "probability_high"]
 _SUBSETS = {"cross_validation": "cross-validation", "test": "balanced test sample", "train": "training"}
 
 
@@ -80,8 +79,9 @@ def _effect(curve: pd.DataFrame, outcome: str) -> Iterator[str]:
     lesser, greater = (points.sort_values("probability").iloc[end] for end in (0, -1))
     if not lesser["probability_high"] < greater["probability_low"]:
         return
-    high = f"{percent(greater['probability'])} ({interval(*greater[_BAND], percent)})"
-    low = f"{percent(lesser['probability'])} ({span(*lesser[_BAND], percent)})"
+    ends = interval(greater["probability_low"], greater["probability_high"], percent)
+    high = f"{percent(greater['probability'])} ({ends})"
+    low = f"{percent(lesser['probability'])} ({span(lesser['probability_low'], lesser['probability_high'], percent)})"
     feature = greater["feature"]
     if is_continuous:
         first, second = (amount(feature, point["value"]) for point in (greater, lesser))
@@ -123,7 +123,8 @@ def _charts(found: Gathered, strongest_first: pd.Series, outcome: str) -> Iterat
     held_at = "; ".join(factor(feature, at) for feature, at in held[["feature", "held_at"]].to_numpy())
     yield Chart(
         "Effect curves",
-        f"The chance of {outcome} along each feature, with 95% bands. The others are held fixed ({held_at}).",
+        f"The chance of {outcome} along each feature, with 95% bands. The kernel's bands also allow for what "
+        f"it blurs, so they can be lopsided. The other features are held fixed ({held_at}).",
         partial(kernel_plots.effect_curves, effects),
     )
     yield Chart(

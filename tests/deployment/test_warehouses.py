@@ -118,6 +118,6 @@ def test_no_secret_reaches_the_terminal_the_logs_or_the_run_log(folder):
         with running(*command, option, address, **own_logs) as refused:
             printed += refused.communicate()[0]
     assert printed.count("s3a://agency/files was given with a password") == 2
-    recorded = stored(folder / "warehouse", "runs").to_json()
+    recorded = stored(folder / "warehouse", "runs").to_csv()
     assert "agency" in recorded
     assert "hunter2" not in printed + recorded + (cache / "crashlake" / "spark.log").read_text()

@@ -82,15 +82,14 @@ def train_local(
 ) -> Booster:
     """Train XGBoost on this machine, stopping early on the validation rows."""
 
-    def subset(chosen: NDArray[np.bool_], bins: xgboost.DMatrix | None) -> xgboost.DMatrix:
-        return xgboost.QuantileDMatrix(
+    def subset(chosen: NDArray[np.bool_], kind: type[xgboost.DMatrix]) -> xgboost.DMatrix:
+        return kind(
             rows.matrix[chosen],
             rows.labels[chosen],
             weight=None if rows.weights is None else rows.weights[chosen],
             base_margin=None if rows.offsets is None else rows.offsets[chosen],
             feature_types=feature_types(is_categorical),
             enable_categorical=True,
-            ref=bins,
         )
 
     parameters = xgboost_parameters(settings, seed, has_offsets=rows.offsets is not None)
@@ -100,12 +99,12 @@ def train_local(
         parameters |= {"objective": "multi:softprob", "num_class": classes}
     if rows.matrix.size < _THREADED_VALUES:
         parameters |= {"nthread": 1}
-    training = subset(~rows.is_validation, None)
     trees = xgboost.train(
         parameters,
-        training,
+        subset(~rows.is_validation, xgboost.QuantileDMatrix),
         settings.max_trees,
-        evals=[(subset(rows.is_validation, training), "validation")],
+        # Scoring binned rows in every round would take longer than growing the trees.
+        evals=[(subset(rows.is_validation, xgboost.DMatrix), "validation")],
         early_stopping_rounds=settings.patience,
         verbose_eval=False,
     )

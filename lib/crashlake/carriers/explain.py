@@ -62,7 +62,7 @@ class Inspections:
         is_touched[self._stop[is_dropped]] = True
         rows = is_touched[self._stop]
         before, after = (self._tally(self._events.filter(kept)) for kept in (rows, rows & ~is_dropped))
-        changed = dict(self.row)
+        changed: dict[Any, Any] = dict(self.row)
         for ids, *counts in (_ITEM_LISTS, _STOP_LISTS):
             whole, old, new = (
                 pd.DataFrame(row, columns=[ids, *counts], dtype=int) for row in (self.row, before, after)

@@ -65,7 +65,8 @@ def run(job: _Job) -> None:
     census, crashes = _census(job), _crashes(job, spans)
     windows = describe_windows(spans, crashes["crash_date"])
     counts, codes = _count_inspections(job, coverage, windows) if coverage else _count_output(job)
-    job.write(CARRIER_WINDOWS, windows.reset_index(names="period").assign(states=[states] * len(windows)))
+    windows["states"] = pd.Series([states] * len(windows), windows.index)
+    job.write(CARRIER_WINDOWS, windows.reset_index(names="period"))
     job.write(CARRIER_ITEMS, codes)
     sums = _write_counts(job, keep(counts), codes)
 

@@ -12,6 +12,7 @@ from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 from crashlake.lake.errors import CrashlakeError
 from crashlake.nonparametric import KernelDensityClassifier, grid
 from crashlake.nonparametric.criteria import LeaveOneOut
+from crashlake.nonparametric.search import descend
 from tests.nonparametric.samples import (
     GRADES,
     NP_CASES,
@@ -208,3 +209,12 @@ def test_bad_input_is_named(options, change, message):
     X, y = pedestrians(50)
     with pytest.raises(CrashlakeError, match=message):
         KernelDensityClassifier(**options).fit(**{"X": X, "y": y} | change)
+
+
+def test_the_search_goes_on_from_a_better_point_that_its_line_search_passed_over():
+    def cliff_then_valley(position):
+        cliff = np.exp(-1e9 * position[0])
+        loss = 1e-3 * cliff + 1e-2 * position[0] + 0.1 * np.cos(np.pi * position[0])
+        return loss, np.array([-1e6 * cliff + 1e-2 - 0.1 * np.pi * np.sin(np.pi * position[0])])
+
+    assert descend(cliff_then_valley, np.zeros(1), [(0, 1)], 100).loss == pytest.approx(-0.09, abs=1e-3)

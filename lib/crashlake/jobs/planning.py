@@ -49,7 +49,7 @@ class Step:
 
     @property
     def may_rescore(self) -> bool:
-        fitted_at = self.last_run and self.last_run.fitted_at
+        fitted_at = self.last_run.fitted_at if self.last_run else None
         is_recent = fitted_at is not None and datetime.now() - fitted_at < timedelta(self.refit_days)
         return is_recent and hasattr(self.module, "rescore")
 

@@ -106,7 +106,7 @@ def _go_with_the_stale(files: pd.DataFrame) -> pd.Series:
     """
     first, last = files["first_year"].fillna(-np.inf).sort_values(), files["last_year"].fillna(np.inf)
     overlapping = (first > last[first.index].cummax().shift()).cumsum().reindex(files.index)
-    is_in_doubt = files["is_stale"] | (files["is_stale"].any() & (files["rows_superseded"] > 0))
+    is_in_doubt = files["is_stale"] | ((files["rows_superseded"] > 0) & files["is_stale"].any())
     return overlapping.isin(overlapping[is_in_doubt])
 
 

@@ -129,7 +129,7 @@ class Tally:
             rows += [
                 {
                     "source_table": self.part.label,
-                    "year": None if pd.isna(year) else int(year),
+                    "year": year,
                     "column_name": name,
                     "rows": int(totals["rows"]),
                     "nulls": int(totals[f"_null_{name}"]) if name in self.columns else None,

@@ -5,19 +5,20 @@ Both crash tables have 300 more columns, all mapped. Inspections and violations 
 150 rows, and narratives are about 3,000 characters long.
 """
 
+import json
 import shutil
 from functools import partial
 
 import numpy as np
 import pandas as pd
-import yaml
 
+from crashlake.lake.yaml_file import parse_yaml
 from crashlake.simulate import crss, fmcsa, kentucky, kentucky_roads
 from crashlake.simulate.layouts import DEMO_SIZES
 from tests.conftest import ROOT
 
 SEED = 41
-BASE_SIZE = DEMO_SIZES["kentucky"]
+BASE_SIZE = 3000
 ROWS_PER_FILE = 150
 GIANT_DOT_NUMBER = "100002"
 # The names give the types: a third each are numbers, flags and labels.
@@ -40,7 +41,7 @@ def awkward_study(parent, size):
     study, data = folder / "study.yml", folder / "data"
     if not study.exists():
         shutil.rmtree(data, ignore_errors=True)
-        sizes = {layout: count * size // BASE_SIZE for layout, count in DEMO_SIZES.items()}
+        sizes = {layout: count * size // DEMO_SIZES["kentucky"] for layout, count in DEMO_SIZES.items()}
         random = np.random.default_rng(SEED)
         kentucky.write(None, data / "kentucky", size, SEED, one_giant_route(size))
         crss.write(None, data / "crss", sizes["crss"], SEED)
@@ -113,8 +114,8 @@ def split(path):
 
 
 def study_text():
-    study = yaml.safe_load((ROOT / "conf" / "demo.yml").read_text())
+    study = parse_yaml((ROOT / "conf" / "demo.yml").read_text(), "demo.yml")
     for source in study["sources"]:
         if source["format"] in ("ksp", "crss"):
             source["tables"] = {"crashes": {"columns": {name: name for name in EXTRA_COLUMNS}}}
-    return yaml.safe_dump(study, sort_keys=False)
+    return json.dumps(study, indent=2)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import TimeoutExpired
@@ -13,7 +13,7 @@ from deltalake import DeltaTable
 
 from tests.benchmarks.harness import peak_memory, timed
 from tests.conftest import ROOT
-from tests.deployment.processes import COMMAND, SPARK_BIN, free_port, running
+from tests.deployment.processes import COMMAND, SPARK_BIN, conf, connect_server, running
 
 WAYS = ("command", "submit", "api", "connect")
 API_SCRIPT = "import sys, crashlake; crashlake.run_study(crashlake.load_study(*sys.argv[1:]))"
@@ -24,7 +24,12 @@ ENVIRONMENT = {
     "JAVA_TOOL_OPTIONS": "",
     "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
 }
-SUBMIT = (SPARK_BIN / "spark-submit", "--master", "local[*]", "--driver-memory", HEAP)
+LOCAL = ("--master", "local[*]", "--driver-memory", HEAP)
+# A client cannot configure the server, so it is given what suits one machine.
+SERVER_SETTINGS = {
+    "spark.sql.shuffle.partitions": 8 * os.cpu_count(),
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+}
 
 
 @dataclass
@@ -66,34 +71,13 @@ def _run(way, study, data, warehouse, log, limit_s):
     if way == "command":
         return succeeds(COMMAND, "run", *arguments)
     if way == "submit":
-        return succeeds(*SUBMIT, ROOT / "jobs" / "refresh.py", *arguments)
+        return succeeds(SPARK_BIN / "spark-submit", *LOCAL, ROOT / "jobs" / "refresh.py", *arguments)
     if way == "api":
         return succeeds(sys.executable, "-c", API_SCRIPT, study, data, warehouse)
-    with _connect_server(log.with_name("server.log")) as address:
+    with connect_server(
+        *LOCAL, *conf(SERVER_SETTINGS), log=log.with_name("server.log"), **ENVIRONMENT
+    ) as address:
         return succeeds(COMMAND, "run", *arguments, SPARK_REMOTE=address)
-
-
-@contextmanager
-def _connect_server(log):
-    """A client cannot configure the server, so it is given what suits one machine."""
-    port = free_port()
-    settings = {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
-        "spark.sql.shuffle.partitions": 8 * os.cpu_count(),
-        "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
-        "spark.databricks.delta.snapshotPartitions": 1,
-        "spark.ui.enabled": "false",
-    }
-    with running(
-        *(*SUBMIT, "--properties-file", ROOT / "conf" / "spark.properties"),
-        *(word for key, value in settings.items() for word in ("--conf", f"{key}={value}")),
-        *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
-        port=port,
-        log=log,
-        **ENVIRONMENT,
-    ):
-        yield f"sc://127.0.0.1:{port}"
 
 
 def _successful_runs(warehouse):

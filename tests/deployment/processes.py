@@ -74,6 +74,31 @@ def running(*command, port=None, log=None, **environment):
             kill(process)
 
 
+def conf(settings):
+    return [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
+
+
+@contextmanager
+def connect_server(*options, log, **environment):
+    """Yields the address of a server with Delta, given more of spark-submit's `options`."""
+    port = free_port()
+    settings = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.databricks.delta.snapshotPartitions": 1,
+        "spark.ui.enabled": "false",
+    }
+    with running(
+        *(SPARK_BIN / "spark-submit", "--properties-file", ROOT / "conf" / "spark.properties"),
+        *(*options, *conf(settings)),
+        *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
+        port=port,
+        log=log,
+        **environment,
+    ):
+        yield f"sc://127.0.0.1:{port}"
+
+
 def finish(*command, **environment):
     """Run to the end, which must be a success, and return the output."""
     with running(*command, **environment) as process:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from crashlake.lake.jars import delta_coordinate
 from tests.conftest import ROOT
 from tests.deployment.processes import (
     COMMAND,
     SPARK_BIN,
     assert_same_tables,
     code_zip,
+    conf,
+    connect_server,
     finish,
     free_port,
     kill,
@@ -52,15 +53,15 @@ def test_spark_submit_on_two_workers_of_which_one_is_killed(demo, study, tmp_pat
             )
             for name in ("first", "second")
         ]
-        settings = (
-            "spark.ui.enabled=false",
-            "spark.sql.shuffle.partitions=4",
-            "spark.databricks.delta.snapshotPartitions=1",
-        )
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": 4,
+            "spark.databricks.delta.snapshotPartitions": 1,
+        }
         submit = stack.enter_context(
             running(
                 *(SPARK_BIN / "spark-submit", "--master", master, "--py-files", code_zip(tmp_path)),
-                *(word for setting in settings for word in ("--conf", setting)),
+                *conf(settings),
                 *(ROOT / "jobs" / "refresh.py", study, "--warehouse", tmp_path / "warehouse"),
                 PYSPARK_PYTHON=str(python),
             )
@@ -76,26 +77,13 @@ def test_spark_submit_on_two_workers_of_which_one_is_killed(demo, study, tmp_pat
 
 
 def test_spark_connect(demo, study, tmp_path):
-    port, python = free_port(), python_without_crashlake(tmp_path / "bare")
-    settings = {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
-        "spark.jars.packages": delta_coordinate(),
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        "spark.sql.shuffle.partitions": 5,
-        "spark.databricks.delta.snapshotPartitions": 1,
-        "spark.ui.enabled": "false",
-    }
-    with running(
-        *(SPARK_BIN / "spark-submit", "--master", "local[2]"),
-        *(word for key, value in settings.items() for word in ("--conf", f"{key}={value}")),
-        *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
-        port=port,
+    python = str(python_without_crashlake(tmp_path / "bare"))
+    with connect_server(
+        *("--master", "local[2]", "--driver-memory", "2g", *conf({"spark.sql.shuffle.partitions": 5})),
         log=tmp_path / "server.log",
-        PYSPARK_PYTHON=str(python),
-        PYSPARK_DRIVER_PYTHON=str(python),
-    ):
-        client = {"SPARK_REMOTE": f"sc://127.0.0.1:{port}", "CRASHLAKE_ZIP": code_zip(tmp_path)}
+        PYSPARK_PYTHON=python,
+        PYSPARK_DRIVER_PYTHON=python,
+    ) as address:
+        client = {"SPARK_REMOTE": address, "CRASHLAKE_ZIP": code_zip(tmp_path)}
         finish(COMMAND, "run", study, "--warehouse", tmp_path / "warehouse", **client)
     assert_equals_local_mode(tmp_path / "warehouse", demo)

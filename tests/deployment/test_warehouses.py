@@ -9,7 +9,17 @@ from crashlake.jobs.runner import open_results
 from crashlake.lake.jars import find_jars, spark_home
 from crashlake.study import load_study
 from tests.conftest import ROOT
-from tests.deployment.processes import COMMAND, SPARK_BIN, finish, free_port, kill, running, stored, wait_for
+from tests.deployment.processes import (
+    COMMAND,
+    SPARK_BIN,
+    conf,
+    finish,
+    free_port,
+    kill,
+    running,
+    stored,
+    wait_for,
+)
 from tests.jobs.test_refresh import contents, deliver, write_first_delivery
 
 pytestmark = pytest.mark.slow
@@ -54,11 +64,7 @@ def test_sources_and_warehouse_on_object_storage(folder):
         store.put(f"{folder}/*.csv", "agency/data/")
         output = finish(
             *(SPARK_BIN / "spark-submit", "--packages", f"org.apache.hadoop:hadoop-aws:{hadoop}"),
-            *(
-                word
-                for key, value in settings.items()
-                for word in ("--conf", f"spark.hadoop.fs.s3a.{key}={value}")
-            ),
+            *conf({f"spark.hadoop.fs.s3a.{key}": value for key, value in settings.items()}),
             *(ROOT / "jobs" / "refresh.py", folder / "study.yml"),
             *("--data", "s3://agency/data", "--warehouse", "s3a://agency/warehouse"),
             FSSPEC_S3_ENDPOINT_URL=endpoint,

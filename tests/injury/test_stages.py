@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.linalg import block_diag
 from scipy.sparse import csr_matrix
 
 from crashlake.injury.whatif.analysis import _thinning
-from crashlake.injury.whatif.stages import Outcomes, class_probabilities, fit_stages
+from crashlake.injury.whatif.stages import Curvature, Outcomes, class_probabilities, fit_stages
 from crashlake.injury.whatif.survey import Survey, _pool_lonely
 from crashlake.injury.whatif.tally import gradients
 
@@ -83,3 +84,16 @@ def test_thinning_spares_the_rare_classes():
     sizes = pd.Series([9000, 700, 250, 50])
     assert (sizes * _thinning(sizes, 1000)).tolist() == pytest.approx([350, 350, 250, 50])
     assert (_thinning(sizes, 10_000) == 1).all()
+
+
+def test_the_curvature_solves_the_whole_hessian():
+    random = np.random.default_rng(0)
+    priors, rows = random.uniform(0.1, 10, (5, 2)), random.normal(size=(3, 20, 5))
+    informations, columns = rows.transpose(0, 2, 1) @ rows, random.normal(size=(15, 2))
+    prior_covariance = np.kron(np.ones((3, 3)), np.diag(priors[:, 0] ** 2)) + np.diag(
+        np.tile(priors[:, 1] ** 2, 3)
+    )
+    hessian = block_diag(*informations) + np.linalg.inv(prior_covariance)
+    np.testing.assert_allclose(
+        hessian @ Curvature.of(informations, priors).solve(columns), columns, atol=1e-8
+    )

@@ -106,7 +106,7 @@ def _go_with_the_stale(files: pd.DataFrame) -> pd.Series:
     """
     first, last = files["first_year"].fillna(-np.inf).sort_values(), files["last_year"].fillna(np.inf)
     overlapping = (first > last[first.index].cummax().shift()).cumsum().reindex(files.index)
-    is_in_doubt = files["is_stale"] | ((files["rows_superseded"] > 0) & files["is_stale"].any())
+    is_in_doubt = files["is_stale"] | (files["rows_superseded"] > 0 if files["is_stale"].any() else False)
     return overlapping.isin(overlapping[is_in_doubt])
 
 

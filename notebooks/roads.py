@@ -54,7 +54,9 @@ if worst["geometry"].notna().any():
 route = worst["route_id"].iloc[0]
 along = segments.where(segments.route_id == route).toPandas()
 notebook.show(road_plots.strip_chart(along, worst[worst["route_id"] == route]))
-notebook.show(road_plots.residuals(results.read("spf_residuals").toPandas()))
+curves = results.read("spf_residuals").toPandas()
+if len(curves):
+    notebook.show(road_plots.residuals(curves))
 
 # COMMAND ----------
 

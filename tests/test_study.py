@@ -51,3 +51,8 @@ def test_set_reaches_into_lists_and_adds_sections(tmp_path):
 def test_a_misspelt_job_gets_the_nearest_name(tmp_path):
     with pytest.raises(CrashlakeError, match="unknown job 'clusterboost'. Did you mean 'cluster_boost'"):
         load(tmp_path, SOURCE).sections(["clusterboost"])
+
+
+def test_a_port_and_a_users_folder_are_not_taken_for_a_password(tmp_path):
+    address = "hdfs://store:8020/user/analyst@agency/data"
+    assert load(tmp_path, SOURCE, f"data={address}").data == address

@@ -19,6 +19,9 @@ from hypothesis import strategies as st
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources import delimited
+from crashlake.sources.conventions import decimal_mark
+from crashlake.sources.settings import Source
+from crashlake.sources.values import parse_date
 from tests.sources.reading import records, values
 
 HEADER = ["Case No", "Route", "Milepost", "Date", "Time", "Injury", "Wet", "Story"]
@@ -191,6 +194,14 @@ def test_names_the_file_and_the_cause(tmp_path, name):
         records(tmp_path)
 
 
+def test_true_numbers_in_a_workbook_outvote_a_typed_comma():
+    assert decimal_mark(["12.345", "7.125", "3,5"], Source(format="hsis", files="*"), None) == "."
+
+
+def test_the_t_of_october_does_not_start_a_time():
+    assert parse_date("01OCT20:10:30:00") == parse_date("2020-10-01T10:30") == date(2020, 10, 1)
+
+
 def test_settings_settle_what_the_file_cannot(tmp_path):
     rows = with_column(
         "Milepost", ["12,085", "3", ""], with_column("Date", ["1/2/2021", "3/4/2021", "6/1/1974"])
@@ -267,6 +278,7 @@ def test_a_shifted_row_shows_no_detail_in_any_column(tmp_path, private):
         ("1,Elm,Bath,\n2,Main,Lee\n3,Oak,Bath,\n", "Lee"),
         # As a town may be empty, this could be the road "Main,Lee".
         ("1,Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
+        (",Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
     ],
 )
 def test_a_lone_trailing_comma_is_passed_over_unless_it_could_hide_a_shift(tmp_path, lines, town):

@@ -89,7 +89,9 @@ def _read_increment(job: _Job, plan: Plan, group: list[Part], earlier: Earlier) 
     def staying(table: Table) -> DataFrame | None:
         if table not in stored_parts or (rows := job.previous(table)) is None:
             return None
-        return rows.where(~F.col("source_file").isin(change.dropped_files(stored_parts[table])))
+        # A row with no file comes only from a part that adds columns.
+        file = F.col("source_file")
+        return rows.where(file.isNotNull() & ~file.isin(change.dropped_files(stored_parts[table])))
 
     ingestion = Ingestion(job.spark, plan.only(change.parts), staying)
     try:

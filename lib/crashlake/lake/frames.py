@@ -40,7 +40,9 @@ def to_spark(spark: SparkSession, rows: pd.DataFrame | pa.Table) -> DataFrame:
     schema = from_arrow_schema(table.schema)
     if hasattr(DataFrame, "toArrow"):
         return spark.createDataFrame(table, schema)
-    return spark.createDataFrame(table.to_pandas(integer_object_nulls=True), schema)  # Spark 3.5
+    # Spark 3.5, which keeps NaN for null in a session that has Arrow off.
+    local = table.to_pandas(integer_object_nulls=True)
+    return spark.createDataFrame(local.astype(object).where(local.notna(), None), schema)
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

@@ -88,10 +88,11 @@ def listed(items: Iterable[str], most: int = 5) -> str:
 
 def label(name: str) -> str:
     """A column's name or a code, in words."""
-    first, *rest = re.sub(r"(^|_)aadt$", r"\1traffic_vpd", str(name)).split("_")
+    first, *rest = re.sub(r"^((?:truck|major|minor)_)?aadt$", r"\1traffic_vpd", str(name)).split("_")
     if rest and first in ("is", "has"):
         first, *rest = rest
-    return " ".join(_ACRONYMS.get(word, word) for word in [first, *(_UNITS.get(word, word) for word in rest)])
+    unit = [_UNITS.get(word, word) for word in rest[-1:]]
+    return " ".join(_ACRONYMS.get(word, word) for word in [first, *rest[:-1], *unit])
 
 
 def heading(name: str) -> str:

@@ -12,7 +12,7 @@ from crashlake.report import drawing
 from crashlake.report.drawing import BLUE, GREY, PALE, SERIES, canvas, name_rows, styled
 
 MODELS = {DENSITY: "Kernel density", SINGLE_INDEX: "Single index", LOGIT: "Logit"}
-_MOST_LEVELS = 12
+MOST_LEVELS = 12
 _STYLES = dict(zip(MODELS, SERIES, strict=False))
 
 
@@ -109,7 +109,7 @@ def _band(axes: Axes, curve: pd.DataFrame, model: str) -> None:
 
 def _levels(axes: Axes, curve: pd.DataFrame, model: str, offset: float) -> None:
     colour, _, marker = _STYLES[model]
-    curve = curve.head(_MOST_LEVELS).sort_values("level", key=lambda levels: levels == MISSING, kind="stable")
+    curve = curve.head(MOST_LEVELS).sort_values("level", key=lambda levels: levels == MISSING, kind="stable")
     places = np.arange(len(curve))
     axes.vlines(places + offset, curve["probability_low"], curve["probability_high"], color=colour)
     axes.plot(

@@ -23,7 +23,7 @@ def study_period(dates: pd.DataFrame, settings: ScreenSettings) -> tuple[int, in
             "and that the crash source maps crash_date or year."
         )
     usual = np.average(counts, weights=counts)
-    covered = counts.index[counts >= _STRAY_SHARE * usual].to_numpy()
+    covered = counts.index[counts >= max(_STRAY_SHARE * usual, min(2, usual / 5))].to_numpy()
     firsts, lasts = ranges.runs(covered, covered, max(12, int(_CRASHES_TO_MISS / usual)))
     crashes = np.array([counts.loc[first:last].sum() for first, last in zip(firsts, lasts, strict=True)])
     main = crashes.argmax()

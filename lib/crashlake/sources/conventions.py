@@ -35,8 +35,9 @@ def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) ->
 def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) -> str:
     if source.decimal_mark:
         return source.decimal_mark
-    votes, ambiguous = {".": 0, ",": 0}, None
+    votes, ambiguous, has_point = {".": 0, ",": 0}, None, False
     for text in numbers:
+        has_point |= bool(re.fullmatch(r"[-+]?\d+\.\d+", text))
         if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
             ambiguous = text if ambiguous is None or "," in text else ambiguous
         elif grouped := re.fullmatch(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})+", text):
@@ -45,7 +46,7 @@ def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) 
             votes[fraction[1]] += 1
     if delimiter is None:
         # Cells that hold true numbers always arrive with a point, so one of them settles it.
-        return "," if votes[","] and not votes["."] else "."
+        return "," if votes[","] and not votes["."] and not has_point else "."
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if ambiguous and (delimiter == ";" or (delimiter != "," and "," in ambiguous)):

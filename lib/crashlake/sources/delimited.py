@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import IO
 
@@ -220,7 +221,8 @@ def _parse(
     # A stray delimiter pushes the last field out of the row, and if that was empty it looks like a
     # trailing delimiter. So only where the last field is never empty can the two be told apart.
     if mended and named and table.num_rows:
-        may_end_empty = pc.any(pc.and_not(_is_filled(columns[0]), _is_filled(table[str(named - 1)]))).as_py()
+        is_record = reduce(pc.or_, map(_is_filled, table.columns))
+        may_end_empty = pc.any(pc.and_not(is_record, _is_filled(table[str(named - 1)]))).as_py()
         for number, fields in mended.items():
             if _named_width(fields) == named and (len(fields) < layout.width or not may_end_empty):
                 mended[number] = fields[:named] + [""] * len(unnamed)

@@ -70,6 +70,8 @@ def change_in(group: list[Part], earlier: Earlier) -> Change | None:
     """None if the whole group must be read again."""
     family = {part.label: _family(part, part.name) for part in group}
     before = earlier.source_files[earlier.source_files["source_table"].isin(family)]
+    if before["rows_superseded"].any() and any(map(_may_be_reordered, group)):
+        return None
     keys = pd.MultiIndex.from_frame(before[["source_table", "source_file"]])
     unchanged = [
         (part.label, each.file.name)
@@ -89,6 +91,11 @@ def change_in(group: list[Part], earlier: Earlier) -> Change | None:
     before = before.drop(columns="is_stale")
     change = Change(parts, before[~is_dropped], before[is_dropped])
     return change if kept and not any(_needs_kept_files(part, change, earlier) for part in parts) else None
+
+
+def _may_be_reordered(part: Part) -> bool:
+    """One file with no date in its name changes which of the others counts as newest."""
+    return len({bool(each.file.stamp) for each in part.inputs}) > 1
 
 
 def _family(part: Part, name: str) -> str:

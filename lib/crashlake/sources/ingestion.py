@@ -52,7 +52,12 @@ class Ingestion:
             mapping = tally.part.mapping
             if mapping.parent and tally.groups["orphans"].any():
                 return False
-            if not mapping.parent and mapping.key and self._repeats_a_stored_key(tally.part, mapping.key):
+            has_new_parents_key = mapping.parent and set(tally.link_key) <= set(mapping.key or ())
+            if (
+                mapping.key
+                and not has_new_parents_key
+                and self._repeats_a_stored_key(tally.part, mapping.key)
+            ):
                 return False
         return True
 

@@ -170,7 +170,8 @@ def parse_int(text: str, decimal_mark: str = ".") -> int:
 def parse_date(text: str, is_day_first: bool = False) -> date:
     """Any time of day is dropped. Two-digit years run from 1969 to 2068."""
     return _parse_day(
-        re.sub(r"[ T:]\d{1,2}:\d\d.*|(?<=^\d{8}) \d{4}$|(?<=^\d{5})[.,]\d+$", "", text), is_day_first
+        re.sub(r"(?:[ :]|(?<=\d)T)\d{1,2}:\d\d.*|(?<=^\d{8}) \d{4}$|(?<=^\d{5})[.,]\d+$", "", text),
+        is_day_first,
     )
 
 

@@ -35,7 +35,7 @@ def describe(found: Gathered) -> Section:
     section = Section(
         "Injury",
         "How well the severity of a person's injury can be told from the crash records"
-        f"{' and narratives' * bool(len(words))}. The models are judged on "
+        f"{' and narratives' * bool(scores.index.str.endswith('masked').any())}. The models are judged on "
         f"{counted(matrix.to_numpy().sum(), 'person', 'people')} from crashes that they never saw.",
     )
     section.findings += [
@@ -66,7 +66,7 @@ def _skill(scores: pd.DataFrame, matrix: pd.DataFrame, winner: str) -> Iterator[
     )
     if severe and called:
         yield (
-            f"From the records alone, the best model picks out {percent(hits / severe)} of the people who "
+            f"The best model picks out {percent(hits / severe)} of the people who "
             f"were killed or seriously injured ({interval(*share_bounds(hits, severe), percent)}). Of those "
             f"whom it picks out, {percent(hits / called)} really were "
             f"({interval(*share_bounds(hits, called), percent)})."

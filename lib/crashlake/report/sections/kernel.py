@@ -121,10 +121,13 @@ def _charts(found: Gathered, strongest_first: pd.Series, outcome: str) -> Iterat
     effects = effects.loc[place[place < _MOST_CURVES].sort_values(kind="stable").index]
     held = effects[effects["model"] == DENSITY].drop_duplicates("feature")
     held_at = "; ".join(factor(feature, at) for feature, at in held[["feature", "held_at"]].to_numpy())
+    is_cut = bool((effects["level"].notna() & (effects["step"] >= kernel_plots.MOST_LEVELS)).any())
     yield Chart(
         "Effect curves",
         f"The chance of {outcome} along each feature, with 95% bands. The kernel's bands also allow for what "
-        f"it blurs, so they can be lopsided. The other features are held fixed ({held_at}).",
+        f"it blurs, so they can be lopsided. The other features are held fixed ({held_at})."
+        + f" Only a feature's first {kernel_plots.MOST_LEVELS} levels are drawn."
+        * is_cut,
         partial(kernel_plots.effect_curves, effects),
     )
     yield Chart(

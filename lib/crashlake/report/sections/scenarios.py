@@ -93,9 +93,11 @@ def _rates(clusters: pd.DataFrame, outcome: str) -> str:
         return f"The records form one cluster, in which the rate of {outcome} is {rate(high)}."
     overlap = "" if _rates_differ(clusters) else "; the gap may be chance"
     traits = "; ".join(trait.rpartition(" (")[0] or trait for trait in high["description"].split("; "))
+    if not traits[:2].isupper():
+        traits = traits[:1].lower() + traits[1:]
     return (
         f"Of {len(clusters)} clusters of similar cases, {outcome} is commonest in cluster {high['cluster']} "
-        f"({traits[:1].lower()}{traits[1:]}): {rate(high)}. It is rarest in cluster {low['cluster']}: "
+        f"({traits}): {rate(high)}. It is rarest in cluster {low['cluster']}: "
         f"{rate(low)}{overlap}."
     )
 
@@ -113,7 +115,8 @@ def _factors(found: Gathered, outcome: str) -> Iterator[str]:
     particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != _POOLED)]
     for cluster, rows in particular.groupby("cluster"):
         cases = counted((clusters["row_count"] * clusters["outcome_rate"]).loc[cluster], "such case")
-        yield f"In cluster {cluster:.0f} alone, which has about {cases}, it is also more likely with: {_named(rows)}."
+        size = "" if found.settings["weight"] else f", which has about {cases}"
+        yield f"In cluster {cluster:.0f} alone{size}, it is also more likely with: {_named(rows)}."
 
 
 def _skill(found: Gathered) -> str:

@@ -39,6 +39,7 @@ MATRIX = [[20, 10, 10, 0], [5, 25, 20, 10], [0, 15, 200, 85], [0, 5, 95, 500]]
         (words.more_or_less("curve_radius_ft", True), "higher curve radius"),
         (words.label("speed_limit_mph"), "speed limit (mph)"),
         (words.label("driver_years_licensed"), "driver years licensed"),
+        (words.label("age_years_is_missing"), "age is missing"),
         (words.outcome_words("severity in ('K','A')"), "fatal or serious injury"),
     ],
 )

@@ -88,6 +88,8 @@ def listed(items: Iterable[str], most: int = 5) -> str:
 
 def label(name: str) -> str:
     """A column's name or a code, in words."""
+    if (column := str(name).removesuffix("_is_missing")) != str(name):
+        return f"{bare_label(column)} is missing"
     first, *rest = re.sub(r"^((?:truck|major|minor)_)?aadt$", r"\1traffic_vpd", str(name)).split("_")
     if rest and first in ("is", "has"):
         first, *rest = rest

@@ -21,6 +21,7 @@ _LEARNERS = {
     "_unmasked": " (outcome words left in)",
     "_masked": " (outcome words hidden)",
 }
+WORDS_DRAWN = 15
 _RESAMPLES = 1000
 
 
@@ -151,7 +152,7 @@ def odds_ratios(injury_words: pd.DataFrame) -> pd.DataFrame:
 
 
 @styled()
-def telling_words(injury_words: pd.DataFrame, words: int = 15) -> Figure:
+def telling_words(injury_words: pd.DataFrame, words: int = WORDS_DRAWN) -> Figure:
     """The words most surely tied to severe injury, and to its absence, with 95% intervals."""
     sides = {
         "With fatal or serious injury": injury_words[injury_words["z_score"] > 0].nlargest(words, "z_score"),

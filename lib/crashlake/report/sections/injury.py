@@ -103,7 +103,8 @@ def _score(model: dict[Any, Any]) -> str:
 
 
 def _signs(words: pd.DataFrame) -> Iterator[str]:
-    clear = injury_plots.odds_ratios(words[words["z_score"] >= _CLEAR_Z]).sort_values("low")[::-1].head(5)
+    drawn = words.nlargest(injury_plots.WORDS_DRAWN, "z_score")
+    clear = injury_plots.odds_ratios(drawn[drawn["z_score"] >= _CLEAR_Z]).sort_values("low")[::-1].head(5)
     if len(clear):
         first, others = clear.iloc[0], listed(map(in_quotes, clear["word"].iloc[1:]))
         yield (

@@ -26,10 +26,7 @@ def peak_memory(children_only=False):
 
     def watch():
         while True:
-            resident = 0
-            for process in [*itself, *psutil.Process().children(recursive=True)]:
-                with suppress(psutil.Error):
-                    resident += process.memory_info().rss
+            resident = _resident_bytes([*itself, *psutil.Process().children(recursive=True)])
             gauge.samples[time.time()] = resident / 1e9
             gauge.gb = max(gauge.gb, resident / 1e9)
             if done.wait(0.5):
@@ -42,6 +39,17 @@ def peak_memory(children_only=False):
     finally:
         done.set()
         watcher.join()
+
+
+def _resident_bytes(processes):
+    """A child that Java is starting shows all of Java's memory as its own, so each Java command counts once."""
+    sizes = {}
+    for process in processes:
+        with suppress(psutil.Error):
+            command, size = tuple(process.cmdline()), process.memory_info().rss
+            owner = command if command and command[0].endswith("java") else process.pid
+            sizes[owner] = max(size, sizes.get(owner, 0))
+    return sum(sizes.values())
 
 
 def report(case, *, peer_seconds, our_seconds, agrees, **more):

@@ -95,6 +95,7 @@ def kernel_severity(*points):
     effects = effects.assign(
         model="logit",
         held_at="0",
+        step=effects.groupby("feature").cumcount(),
         probability_low=effects["probability"] - 0.02,
         probability_high=effects["probability"] + 0.02,
     )

@@ -285,7 +285,7 @@ def test_a_lone_trailing_comma_is_passed_over_unless_it_could_hide_a_shift(tmp_p
     save(tmp_path, "crashes.csv", "id,road,town\n" + lines)
     row = records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id", "town": None}}}})[
         "crashes"
-    ][1]
+    ][-2]
     assert (row["town"], row["_reason"]) == (town, None if town else "has more fields than the header")
 
 

@@ -278,7 +278,7 @@ def test_a_shifted_row_shows_no_detail_in_any_column(tmp_path, private):
         ("1,Elm,Bath,\n2,Main,Lee\n3,Oak,Bath,\n", "Lee"),
         # As a town may be empty, this could be the road "Main,Lee".
         ("1,Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
-        (",Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
+        ("0,Ash,Bath\n,Elm,\n2,Main,Lee,\n3,Oak,Bath\n", None),
     ],
 )
 def test_a_lone_trailing_comma_is_passed_over_unless_it_could_hide_a_shift(tmp_path, lines, town):

@@ -22,7 +22,7 @@ from crashlake.injury.terms import telling_words
 from crashlake.injury.training import FOLD, LABEL, SPLIT, Features, Training
 from crashlake.injury.tuned import TunedModel
 from crashlake.lake.errors import CrashlakeError
-from crashlake.lake.frames import keep, require_columns
+from crashlake.lake.frames import require_columns
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.distributed import choose_engine
@@ -110,7 +110,7 @@ class Experiment:
         features, reader = cls.check(frame, settings, place)
         inputs = list(dict.fromkeys(features.names + (reader.columns if reader else [])))
         columns = dict.fromkeys(["crash_id", *marked(frame, Mark.KEY), "severity", *inputs])
-        rows = keep(population(frame, settings.include_uninjured).select(*map(quoted, columns)))
+        rows = population(frame, settings.include_uninjured).select(*map(quoted, columns))
         people = People.split(rows, settings.seed, place)
 
         size = int(people.counts[TRAIN].sum())

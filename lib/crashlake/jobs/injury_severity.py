@@ -19,6 +19,7 @@ from crashlake.injury.tables import (
 )
 from crashlake.injury.training import SPLIT
 from crashlake.jobs.context import Job
+from crashlake.lake.frames import keep
 from crashlake.lake.marks import Mark, marked
 from crashlake.learning.splits import SPLITS, TEST, TRAIN
 
@@ -31,7 +32,7 @@ def check(job: Job[InjurySettings]) -> None:
 
 def run(job: Job[InjurySettings]) -> None:
     job.progress("splitting the crashes")
-    rows = _rows(job)
+    rows = keep(population(_rows(job), job.settings.include_uninjured))
     experiment = Experiment.prepare(rows, job.settings, job.name)
     job.write(INJURY_FEATURES, experiment.candidates.recipe.importances())
     job.write(INJURY_WORDS, experiment.candidates.telling_words())

@@ -283,9 +283,8 @@ def test_a_shifted_row_shows_no_detail_in_any_column(tmp_path, private):
 )
 def test_a_lone_trailing_comma_is_passed_over_unless_it_could_hide_a_shift(tmp_path, lines, town):
     save(tmp_path, "crashes.csv", "id,road,town\n" + lines)
-    row = records(tmp_path, {"tables": {"crashes": {"columns": {"crash_id": "id", "town": None}}}})[
-        "crashes"
-    ][-2]
+    columns = {"crash_id": "id", "road": None, "town": None}
+    row = records(tmp_path, {"tables": {"crashes": {"columns": columns}}})["crashes"][-2]
     assert (row["town"], row["_reason"]) == (town, None if town else "has more fields than the header")
 
 

@@ -63,7 +63,12 @@ def test_files_are_listed_once_for_each_run_of_a_study(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cells", "expected"), [(["3,66", "17.387"], [3.66, 17387]), ([3.66, 17.387], [3.66, 17.387])]
+    ("cells", "expected"),
+    [
+        (["3,66", "17.387"], [3.66, 17387]),
+        ([3.66, 17.387], [3.66, 17.387]),
+        (["3,66", 17.387], [None, 17.387]),
+    ],
 )
 def test_a_workbook_may_hold_decimal_commas_as_text(tmp_path, cells, expected):
     book = openpyxl.Workbook()

@@ -32,7 +32,9 @@ def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) ->
     return source.agency_date_order == "day_first"
 
 
-def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) -> str:
+def decimal_mark(
+    numbers: Iterable[str], source: Source, delimiter: str | None, is_all_text: bool = False
+) -> str:
     if source.decimal_mark:
         return source.decimal_mark
     votes, ambiguous, has_point = {".": 0, ",": 0}, None, False
@@ -46,7 +48,7 @@ def decimal_mark(numbers: Iterable[str], source: Source, delimiter: str | None) 
             votes[fraction[1]] += 1
     if delimiter is None:
         # Cells that hold true numbers always arrive with a point, so one of them settles it.
-        return "," if votes[","] and not votes["."] and not has_point else "."
+        return "," if votes[","] and not votes["."] and (is_all_text or not has_point) else "."
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if ambiguous and (delimiter == ";" or (delimiter != "," and "," in ambiguous)):

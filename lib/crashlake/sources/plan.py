@@ -207,7 +207,9 @@ def _conventions(file: SourceFile, reader: Reader | None, binding: Binding, sour
             conventions.refuse_bare_hours(binding.header[position], _distinct([texts[position]]))
         return Conventions(
             conventions.is_day_first(distinct("date"), source, reader.delimiter),
-            conventions.decimal_mark(distinct("number", "int"), source, reader.delimiter),
+            conventions.decimal_mark(
+                distinct("number", "int"), source, reader.delimiter, bool(sample and sample.is_all_text)
+            ),
             reader.crs or source.crs,
         )
     except CrashlakeError as error:

@@ -18,6 +18,8 @@ class RawRows:
     """Each row's place in its piece of the file."""
     faults: pa.Array
     """Why a row could not be split into fields; null for the others."""
+    is_all_text: bool = False
+    """Whether these columns of a workbook are known to hold no fraction as a true number."""
 
     @classmethod
     def numbered(

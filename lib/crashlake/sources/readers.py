@@ -152,11 +152,12 @@ class WholeFileReader:
         if file.suffix in _WORKBOOKS:
             rows = _cells(file)
             first_rows = [
-                {header_key(cell) for cell in row if cell} for row in rows[: delimited.MOST_TITLE_ROWS]
+                {header_key(_cell_text(cell)) for cell in row if cell}
+                for row in rows[: delimited.MOST_TITLE_ROWS]
             ]
             scores = [(len(names & wanted), len(names)) for names in first_rows]
             number = scores.index(max(scores)) + 1 if rows else 0
-            return cls(file, tuple(rows[number - 1]) if rows else (), number, None)
+            return cls(file, tuple(map(_cell_text, rows[number - 1])) if rows else (), number, None)
         table, crs = _features(file, _SAMPLE_ROWS)
         return cls(file, tuple(table.column_names), 0, crs)
 
@@ -165,12 +166,14 @@ class WholeFileReader:
 
     def read(self, positions: Sequence[int], span: Span) -> Iterator[RawRows]:
         if self.file.suffix in _WORKBOOKS:
-            rows = _cells(self.file)[self.header_rows :][slice(*span)]
-            columns = [pa.array([row[position] for row in rows], pa.string()) for position in positions]
+            rows = _cells(self.file)[self.header_rows :]
+            cells = [[row[position] for row in rows] for position in positions]
+            columns = [pa.array(map(_cell_text, each[slice(*span)]), pa.string()) for each in cells]
+            is_all_text = not any(isinstance(cell, float) and cell % 1 for each in cells for cell in each)
         else:
-            table = _features(self.file, span[1])[0]
+            table, is_all_text = _features(self.file, span[1])[0], False
             columns = [table[self.header[position]] for position in positions]
-        yield RawRows.numbered(columns, 0, len(columns[0]))
+        yield replace(RawRows.numbered(columns, 0, len(columns[0])), is_all_text=is_all_text)
 
     def sample(self, positions: Sequence[int]) -> RawRows | None:
         return next(self.read(positions, (0, _SAMPLE_ROWS)))
@@ -191,15 +194,15 @@ def _workbook(file: SourceFile) -> Any:
 
 
 @lru_cache(maxsize=1)
-def _cells(file: SourceFile) -> list[list[str]]:
+def _cells(file: SourceFile) -> list[list[Any]]:
     workbook = _workbook(file)
-    rows = workbook.get_sheet_by_name(
+    return workbook.get_sheet_by_name(
         file.sheet or workbook.sheet_names[0], load_merged_cells=False
     ).to_python(skip_empty_area=False)
-    return [
-        [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row]
-        for row in rows
-    ]
+
+
+def _cell_text(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _features(file: SourceFile, most: int | None) -> tuple[pa.Table, str | None]:

@@ -76,7 +76,10 @@ def test_a_job_that_fails_after_a_write_publishes_nothing(study, spark, monkeypa
 def test_a_model_that_only_rescored_is_refitted_when_its_fit_is_old(study, spark):
     results, now = open_results(study, spark), datetime.now()
     rescored = Run("id", "cluster_boost", "succeeded", now, fitted_at=now - timedelta(days=40))
-    news = [Step("cluster_boost", JobSettings(), days, last_run=rescored).news(results) for days in (30, 60)]
+    news = [
+        Step("cluster_boost", JobSettings(), days, last_run=rescored).news(rescored, results)
+        for days in (30, 60)
+    ]
     assert news == ["its model is due for a refit", None]
 
 

@@ -10,9 +10,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from crashlake.jobs.context import Job
-from crashlake.lake.errors import CrashlakeError, some_of
+from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow, to_spark
 from crashlake.lake.table import Table
+from crashlake.lake.words import listed
 from crashlake.sources.assembly import table_of
 from crashlake.sources.increments import Change, Earlier, change_in, related_groups
 from crashlake.sources.ingestion import Ingestion
@@ -151,6 +152,6 @@ def _summary(files: pd.DataFrame, quality: pd.DataFrame) -> Iterator[str]:
         yield f"{superseded:,.0f} rows were repeats or older versions: see source_files."
     unlisted = quality[quality["unlisted_code_rows"] > 0]
     if columns := list(dict.fromkeys(unlisted["source_table"] + "." + unlisted["column_name"])):
-        yield f"Codes that are not in their lists became null in {some_of(columns)}: see data_quality."
+        yield f"Codes that are not in their lists became null in {listed(columns)}: see data_quality."
     if skipped := list(files.loc[files["source_table"].isna(), "source_file"]):
-        yield f"Not read, as the source has no such table: {some_of(skipped)}."
+        yield f"Not read, as the source has no such table: {listed(skipped)}."

@@ -13,10 +13,11 @@ from types import ModuleType
 from pyspark.sql import DataFrame
 
 from crashlake.jobs.context import Job, Results, job_name
-from crashlake.lake.errors import CrashlakeError, some_of
+from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.runs import Run
 from crashlake.lake.settings import JobSettings
 from crashlake.lake.table import Table
+from crashlake.lake.words import listed
 
 
 @dataclass
@@ -53,13 +54,11 @@ class Step:
         is_recent = fitted_at is not None and datetime.now() - fitted_at < timedelta(self.refit_days)
         return is_recent and hasattr(self.module, "rescore")
 
-    def news(self, results: Results, about_to_change: Set[str] = frozenset()) -> str | None:
-        """Why what it published is out of date; None if it is not."""
-        if not (last := self.last_run):
-            return self.reason
+    def news(self, last: Run, results: Results, about_to_change: Set[str] = frozenset()) -> str | None:
+        """Why its `last` results are out of date; None if they are not."""
         if changed := set(last.outside_inputs) ^ set(self.outside_inputs):
             names = sorted({signature.partition("\t")[0] for signature in changed})
-            return f"{some_of(names, 3)} came, went or changed"
+            return f"{listed(names, 3)} came, went or changed"
         now = results.log.versions_of(last.input_versions)
         if tables := sorted(table for table, version in last.input_versions.items() if now[table] != version):
             return f"{', '.join(tables)} changed"
@@ -81,7 +80,7 @@ def plan(
         last = results.log.published.get(step.name)
         if not (reason := "it is forced" if force else _reason_to_start_afresh(step, last)) and last:
             step.last_run = last
-            reason = step.news(results, set(rehearsal.planned))
+            reason = step.news(last, results, set(rehearsal.planned))
         if reason:
             step.reason = reason
             try:
@@ -123,16 +122,18 @@ class _Rehearsal:
         return self.planned[name]() if name in self.planned else self.results.read(name).limit(0)
 
     def write(self, table: Table, frame: DataFrame, *, is_unique: bool, is_small: bool) -> None:
-        self.append(table, frame)
+        self._expect(table, lambda: frame)
 
     def append(self, table: Table, frame: DataFrame) -> None:
-        self.planned[table.name] = lambda: frame
-        self._written.add(table.name)
+        self._expect(table, lambda: frame)
 
     def _declare(self, table: Table) -> None:
         if table.name not in self._written:
-            self.planned[table.name] = lambda: table.empty(self.results.spark)
-            self._written.add(table.name)
+            self._expect(table, lambda: table.empty(self.results.spark))
+
+    def _expect(self, table: Table, frame: Callable[[], DataFrame]) -> None:
+        self.planned[table.name] = frame
+        self._written.add(table.name)
 
 
 @cache

@@ -102,7 +102,7 @@ class _Attempt:
     def take(self, step: Step) -> Outcome:
         if missing := step.reads & self.unavailable:
             outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {', '.join(sorted(missing))}."])
-        elif step.last_run and not (step.reason and step.news(self.results)):
+        elif step.last_run and not (step.reason and step.news(step.last_run, self.results)):
             # A table that might have changed may have been carried over after all.
             return Outcome(step.name, UP_TO_DATE, messages=step.last_run.messages)
         else:

@@ -1,10 +1,12 @@
 """Errors that the user can act on. The command prints them without a traceback."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from difflib import get_close_matches
 
-_MOST_NAMES_LISTED = 25
+from crashlake.lake.words import listed
+
+_MOST_NAMES_LISTED = 30
 
 
 class CrashlakeError(ValueError):
@@ -18,15 +20,18 @@ def nearest_name(name: str, valid: Iterable[str]) -> str | None:
     return by_lower_case[matches[0]] if matches else None
 
 
-def unknown_name(kind: str, name: str, valid: Iterable[str], place: str) -> CrashlakeError:
-    """An error for a name that does not exist, offering the nearest one or else the choices."""
+def describe_unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Says that a name does not exist, offering the nearest one or else the choices."""
     names = list(valid)
     if nearest := nearest_name(name, names):
         advice = f" Did you mean '{nearest}'?"
     else:
-        more = ", ..." if len(names) > _MOST_NAMES_LISTED else "."
-        advice = f" Choose from: {', '.join(names[:_MOST_NAMES_LISTED])}{more}" if names else ""
-    return CrashlakeError(f"{place}: unknown {kind} '{name}'.{advice}")
+        advice = f" Choose from {listed(names, _MOST_NAMES_LISTED)}." if names else ""
+    return f"unknown {kind} '{name}'.{advice}"
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str], place: str) -> CrashlakeError:
+    return CrashlakeError(f"{place}: {describe_unknown(kind, name, valid)}")
 
 
 def root_cause(error: Exception) -> Exception:
@@ -39,9 +44,3 @@ def without_secrets(text: str) -> str:
     """`text` without the passwords and query strings of the addresses in it."""
     text = re.sub(r"(?<=://)[^/\s\":]+:(?!\d+/)[^\s\"@]+@", "", text)
     return re.sub(r"(://[^\s\"?]+)\?[^\s\"]*=[^\s\"]*", r"\1", text)
-
-
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    """The first of `names`, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
-from crashlake.lake.errors import nearest_name, without_secrets
+from crashlake.lake.errors import describe_unknown, without_secrets
 
 DEFAULT_KEEP_DAYS = 400
 
@@ -47,9 +47,7 @@ class UnknownKeyError(ValueError):
     """Keeps the key, so that the study reader can point at its line."""
 
     def __init__(self, key: str, valid: list[str]) -> None:
-        nearest = nearest_name(key, valid)
-        advice = f"Did you mean '{nearest}'?" if nearest else f"Choose from: {', '.join(valid)}."
-        super().__init__(f"unknown key '{key}'. {advice}")
+        super().__init__(describe_unknown("key", key, valid))
         self.key = key
 
 

@@ -80,7 +80,7 @@ def listed(items: Iterable[str], most: int = 5) -> str:
     """`a, b and c`, or the first few and how many more. Items that hold commas are parted by semicolons."""
     names = list(items)
     if len(names) > most:
-        names = [*names[:most], f"{len(names) - most} more"]
+        names = [*names[:most], f"{len(names) - most:,} more"]
     if any(", " in name for name in names):
         return "; and ".join(filter(None, ["; ".join(names[:-1]), names[-1]]))
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

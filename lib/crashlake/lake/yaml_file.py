@@ -10,7 +10,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from crashlake.lake.errors import CrashlakeError, nearest_name
+from crashlake.lake.errors import CrashlakeError, describe_unknown
 from crashlake.lake.settings import UnknownKeyError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -57,9 +57,7 @@ def _describe(mistake: ErrorDetails, origin: str, text: str) -> str:
         message = f"'{path[-1]}' is required."
     elif mistake["type"] == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        nearest = nearest_name(str(mistake["input"]), choices)
-        advice = f"Did you mean '{nearest}'?" if nearest else f"Choose from: {', '.join(choices)}."
-        message = f"unknown value '{mistake['input']}'. {advice}"
+        message = describe_unknown("value", str(mistake["input"]), choices)
     place, line = _locate(text, path)
     return f"{origin}{f', line {line}' if line else ''}{f' ({place})' if place else ''}: {message}"
 

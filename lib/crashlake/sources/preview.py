@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from crashlake.lake.errors import CrashlakeError, some_of
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.words import listed
 from crashlake.sources.plan import Input, Part, make_plan
 from crashlake.sources.records import MOST_CODES_LISTED, NOT_A_RECORD, count_unlisted, refuse_mostly_unlisted
 from crashlake.sources.settings import IngestSettings
@@ -23,7 +24,7 @@ def preview(settings: IngestSettings) -> Iterator[str]:
             tried = faulty[:_MOST_FILES_LISTED]
         yield from chain.from_iterable(tried)
     if plan.skipped:
-        yield f"Not read, as the source has no such table: {some_of([file.name for file in plan.skipped])}."
+        yield f"Not read, as the source has no such table: {listed([file.name for file in plan.skipped])}."
     for file in plan.unopened:
         yield f"{file.name}: a table that only Spark can open; `run` checks it."
     yield "The study and the files' first rows are fit to run. `run` checks the SQL and the jobs' columns."
@@ -42,7 +43,7 @@ def _try_file(part: Part, each: Input) -> Iterator[str]:
 
     present = {*each.binding.position_of, "geometry"}
     if absent := [name for name in part.mapping.read_columns if name not in present and name[0] != "_"]:
-        yield f"  It has no {some_of(absent)}, which will be null."
+        yield f"  It lacks {listed(absent)}, which will be null."
     reasons = Counter(reason for row in rows if (reason := records["_reason"][row]))
     for reason, count in reasons.most_common():
         row = records["_row"][records["_reason"].index(reason)] + (
@@ -55,5 +56,5 @@ def _try_file(part: Part, each: Input) -> Iterator[str]:
     unlisted = count_unlisted((notes, 1) for notes in records["_unlisted"] if notes)
     refuse_mostly_unlisted(unlisted, len(rows), part.mapping, part.label)
     for name, codes in unlisted.items():
-        listed = some_of(sorted(codes), MOST_CODES_LISTED)
-        yield f"  {name} has codes that are not in its list, and will be null: {listed}."
+        some = listed(sorted(codes), MOST_CODES_LISTED)
+        yield f"  {name} has codes that are not in its list, and will be null: {some}."

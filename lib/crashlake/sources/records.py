@@ -9,7 +9,8 @@ from functools import cached_property, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crashlake.lake.errors import CrashlakeError, some_of
+from crashlake.lake.errors import CrashlakeError
+from crashlake.lake.words import listed
 from crashlake.sources.mapping import TableMapping
 from crashlake.sources.raw import MOST_FIELD_BYTES, RawRows
 from crashlake.sources.redaction import redacted_codes, redacted_keys, shapes
@@ -164,5 +165,5 @@ def refuse_mostly_unlisted(
         if name in (mapping.required or ()) and codes.total() > _MOST_UNLISTED_SHARE * rows:
             raise CrashlakeError(
                 f"{label}.columns.{name}: most of its codes are not in its list: "
-                f"{some_of(sorted(codes), MOST_CODES_LISTED)}. Add them to its `codes` or `missing`."
+                f"{listed(sorted(codes), MOST_CODES_LISTED)}. Add them to its `codes` or `missing`."
             )

@@ -148,7 +148,7 @@ def test_a_line_without_milepoints_is_used_only_if_it_is_its_routes_one_line(spa
     line, stub = (shapely.LineString([at(0, north), at(100, north)]).wkb for north in (0, 5000))
     rows = [
         *(("roads", route, 0.0, 1.0, line if route == "1" else None) for route in "123"),
-        *(("lines", route, None, None, stub) for route in ("1", "02", "3", "3")),
+        *(("lines", route, None, None, stub) for route in ("1", "02", "3", "3", "4")),
     ]
     names = ["layer", "route_id", "begin_milepoint", "end_milepoint", "geometry"]
     network = Network(spark.createDataFrame(rows, names))
@@ -156,4 +156,18 @@ def test_a_line_without_milepoints_is_used_only_if_it_is_its_routes_one_line(spa
     for route, expected in (("1", line), ("2", stub)):
         assert shapely.equals_exact(*shapely.from_wkb([bytes(drawn[route]), expected]), 1e-6)
     assert drawn["3"] is None
-    assert {row.route_id for row in network.faults().filter("fault = 'unusable'").collect()} == {"1", "3"}
+    assert {row.route_id for row in network.faults().filter("fault = 'unusable'").collect()} == {
+        "1",
+        "3",
+        "4",
+    }
+
+
+def test_the_other_side_stands_alone_where_the_cardinal_side_has_no_road(spark):
+    other = MAIN[:-3] + "010"
+    rows = [("roads", MAIN, 0.0, 5.0, 1), ("roads", other, 0.0, 5.0, 1), ("roads", other, 5.0, 6.0, 2)]
+    network = Network(
+        spark.createDataFrame(rows, ["layer", "route_id", "begin_milepoint", "end_milepoint", "lanes"])
+    )
+    found = {(row.route_id, row.end_milepoint): row.cardinal_route_id for row in network.segments().collect()}
+    assert found == {(MAIN, 5): None, (other, 5): MAIN, (other, 6): None}

@@ -39,8 +39,9 @@ def run(job: Job[LocateSettings]) -> None:
 def _new_crashes(job: Job[LocateSettings], network: Network) -> DataFrame | None:
     """The rows that the published table lacks, if the rest of it still holds."""
     new = job.new_rows(CRASHES)
-    earlier = None if new is None else job.previous(LOCATED_CRASHES)
-    return None if new is None or earlier is None else locate_new_crashes(new, network, earlier)
+    if new is None or (earlier := job.previous(LOCATED_CRASHES)) is None:
+        return None
+    return locate_new_crashes(new, network, earlier)
 
 
 def _summary(located: DataFrame, crashes: str) -> str:

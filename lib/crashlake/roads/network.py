@@ -113,7 +113,9 @@ class Network:
                 *units.extent_columns(),
                 units.miles(F.col("_end") - F.col("_begin")).alias("length_mi"),
                 F.col("_is_ramp_route").alias("is_ramp_route"),
-                F.col("_cardinal_route_id").alias("cardinal_route_id"),
+                F.when(F.col("_has_cardinal_side") == 1, F.col("_cardinal_route_id")).alias(
+                    "cardinal_route_id"
+                ),
                 units.optional(own, "geometry", "binary"),
                 *renamed_values(self.values, []),
             )
@@ -162,7 +164,7 @@ class Network:
         rows = self._rows.join(self._spelt("_route_id", "_uses_bare_line"), "spelling", "left")
         is_usable, length = F.col("_is_usable"), F.col("_end") - F.col("_begin")
         tests = {
-            "unusable": ~is_usable & ~(F.col("_is_bare_line") & F.col("_uses_bare_line")),
+            "unusable": ~is_usable & ~(F.col("_is_bare_line") & F.col("_uses_bare_line").eqNullSafe(True)),
             "placeholder_end": is_usable & units.has_placeholder_end(),
             "respelt_route": F.col("spelling") != F.col("_route_id"),
             "reversed": is_usable & (F.col("_from") > F.col("_to")),

@@ -28,7 +28,8 @@ def study_period(dates: pd.DataFrame, settings: ScreenSettings) -> tuple[int, in
     crashes = np.array([counts.loc[first:last].sum() for first, last in zip(firsts, lasts, strict=True)])
     main = crashes.argmax()
     if crashes[main] < (1 - _STRAY_SHARE) * crashes.sum():
-        before, after = np.array([lasts[0], firsts[1]], "datetime64[M]")
+        gap = np.argsort(crashes)[-2:].min()
+        before, after = np.array([lasts[gap], firsts[gap + 1]], "datetime64[M]")
         raise CrashlakeError(
             f"screen_network: next to no crash is dated between {before} and {after}. Add the missing "
             "files, or set first_year and last_year to years without such a gap."

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from crashlake.roads import ranges
-from crashlake.roads.ranges import Ints
+from crashlake.roads.ranges import Flags, Ints
 from crashlake.roads.sheets import Rules, Sheets, Strip
 
 Pieces = dict[str, Ints]
@@ -20,6 +20,7 @@ PIECE_COLUMNS = (
     "_stop",
     "_since",
     "_until",
+    "_has_cardinal_side",
 )
 
 
@@ -38,6 +39,7 @@ def overlay_routes(table: pa.Table, rules: Rules) -> pa.Table:
     pieces |= {"_since": pieces["_first_day"], "_until": pieces["_last_day"]}
     if (pieces["_until"] - pieces["_since"] < ranges.LATEST_DAY - ranges.EARLIEST_DAY).any():
         pieces = _concatenate([pieces, *_stand_ins(pieces)])
+    pieces["_has_cardinal_side"] = _has_cardinal_side(pieces, table).astype(np.int64)
     values = {name: table[name].take(pa.array(pieces[name], mask=pieces[name] < 0)) for name in rules.columns}
     return pa.table({name: pieces[name] for name in PIECE_COLUMNS} | values)
 
@@ -129,6 +131,26 @@ def _stand_ins(pieces: Pieces) -> list[Pieces]:
         }
 
     return [answering(since, first_day - 1), answering(last_day + 1, until)]
+
+
+def _has_cardinal_side(pieces: Pieces, table: pa.Table) -> Flags:
+    """Whether each piece is on a non-cardinal side, beside road that the cardinal side has on some day."""
+    route, cardinal = (table[name].to_numpy() for name in ("_route", "_cardinal_route"))
+    other_sides, example = np.unique(route[route != cardinal], return_index=True)
+    cardinals, line_of_side = np.unique(cardinal[route != cardinal][example], return_inverse=True)
+
+    def place(rows: Flags, line: Ints) -> list[Ints]:
+        return [ranges.position(line, pieces[end][rows]) for end in ("_begin", "_end")]
+
+    is_other, is_cardinal = (np.isin(pieces["_route"], routes) for routes in (other_sides, cardinals))
+    begin, end = place(is_other, line_of_side[np.searchsorted(other_sides, pieces["_route"][is_other])])
+    lows, highs = place(is_cardinal, np.searchsorted(cardinals, pieces["_route"][is_cardinal]))
+    is_beside = np.zeros_like(is_other)
+    # Of the pieces that begin before its end, not all have ended by its beginning.
+    is_beside[is_other] = np.searchsorted(np.sort(lows), end) > np.searchsorted(
+        np.sort(highs), begin, "right"
+    )
+    return is_beside
 
 
 def _take(pieces: Pieces, rows: Ints) -> Pieces:

@@ -27,7 +27,11 @@ ROAD_SEGMENTS = Table(
         _LENGTH,
         *_VALIDITY,
         Column("is_ramp_route", "boolean", "Whether the route's id is that of a ramp."),
-        Column("cardinal_route_id", "string", "On a divided road's non-cardinal side, the other side."),
+        Column(
+            "cardinal_route_id",
+            "string",
+            "On a divided road's non-cardinal side, the other side if it has road there.",
+        ),
         _GEOMETRY,
     ),
 )

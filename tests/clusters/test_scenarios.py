@@ -189,6 +189,14 @@ def test_a_stored_model_scores_alike_and_shap_adds_up(rows, kind, rebalance):
     assert (recall > 0.4) == rebalance
 
 
+def test_a_clusters_rate_rests_on_the_rows_whose_outcome_is_known(rows):
+    outcome = rows["is_severe"].astype("boolean").where(rows.index % 2 == 0)
+    fit = planted.fit(rows.assign(**{cases.OUTCOME: outcome, "_weight": 1.0}), planted.settings())
+    summaries = findings.summaries(fit, profile(fit))
+    assert summaries[["row_count", "known_count"]].sum().tolist() == [len(rows), outcome.count()]
+    assert summaries["known_count"] @ summaries["outcome_rate"] == pytest.approx(outcome.sum())
+
+
 def test_tiny_and_one_class_clusters_use_the_pooled_model_and_say_so(rows):
     few = rows[(rows["scenario"] < 2) | (rows.index % 4 == 0)].reset_index(drop=True)
     study = planted.settings(min_cluster_rows=1_000, cluster_models="independent")

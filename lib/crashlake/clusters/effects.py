@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from crashlake.clusters.cases import CLUSTER, DRAW, labelled
-from crashlake.clusters.scenario_model import POOLED_MODEL, model_name
+from crashlake.clusters.scenario_model import model_name
 from crashlake.clusters.scenarios import Scenarios
-from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
+from crashlake.clusters.tables import OTHER, POOLED_MODEL, UNKNOWN, WHOLE_FEATURE
 from crashlake.learning.encoding import Encoder, numbers
 from crashlake.learning.splits import TEST
 from crashlake.learning.weights import WEIGHT

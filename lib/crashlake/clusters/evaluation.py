@@ -9,14 +9,14 @@ import pyarrow as pa
 from scipy.special import expit
 
 from crashlake.clusters.cases import CLUSTER, DRAW, GROUP, OUTCOME, OWN, POOLED, SPLIT, labelled
-from crashlake.clusters.scenario_model import POOLED_MODEL, model_name
+from crashlake.clusters.scenario_model import model_name
 from crashlake.clusters.scenarios import Scenarios
+from crashlake.clusters.tables import PER_CLUSTER_MODEL, POOLED_MODEL
 from crashlake.learning.encoding import numbers
 from crashlake.learning.metrics import Scores, bootstrap_differences, comparable
 from crashlake.learning.splits import SPLITS, TEST, VALIDATION
 from crashlake.learning.weights import WEIGHT
 
-PER_CLUSTER_MODEL = "per_cluster"
 BOOTSTRAP_ROWS = 30_000
 BOOTSTRAP_GROUPS = 500
 CURVE_POINTS = 100

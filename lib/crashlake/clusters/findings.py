@@ -9,14 +9,15 @@ from pyspark.sql.types import BooleanType, StringType, StructType
 
 from crashlake.clusters.cases import CLUSTER, DISTANCE, OUTCOME, OWN, POOLED, SPLIT
 from crashlake.clusters.descriptions import describe_clusters
-from crashlake.clusters.evaluation import PER_CLUSTER_MODEL, Metric
-from crashlake.clusters.scenario_model import POOLED_MODEL, SCORE_FIELDS, ScenarioModel, score_table
+from crashlake.clusters.evaluation import Metric
+from crashlake.clusters.scenario_model import SCORE_FIELDS, ScenarioModel, score_table
 from crashlake.clusters.scenarios import Scenarios
+from crashlake.clusters.tables import PER_CLUSTER_MODEL, POOLED_MODEL
 from crashlake.lake.marks import Mark, marked
 from crashlake.lake.table import quoted
 from crashlake.learning.arrow_tables import plain, side_by_side
 from crashlake.learning.shards import Shards, Step
-from crashlake.learning.splits import SPLITS, TEST
+from crashlake.learning.splits import SPLITS, TEST, with_earlier_split
 
 
 def key_columns(rows: DataFrame) -> DataFrame:
@@ -35,7 +36,7 @@ def assignments(fit: Scenarios, keys: DataFrame) -> DataFrame:
 def reassignments(model: ScenarioModel, cases: Shards, keys: DataFrame, previous: DataFrame) -> DataFrame:
     """The same columns from a stored model. Rows that were not in the fit have no split."""
     scored = _under_keys(cases, keys, model.score).drop("split")
-    return scored.join(previous.select(*map(quoted, keys.columns), "split"), keys.columns, "left")
+    return with_earlier_split(scored, previous, keys.columns)
 
 
 def _under_keys(cases: Shards, keys: DataFrame, scores: Step) -> DataFrame:
@@ -64,6 +65,7 @@ def summaries(fit: Scenarios, profiles: pd.DataFrame) -> pd.DataFrame:
                 "cluster": cluster,
                 "description": descriptions[cluster],
                 "row_count": sizes["rows"][cluster],
+                "known_count": census.rows(*SPLITS, cluster=cluster),
                 "share": sizes["weight"][cluster] / sizes["weight"].sum(),
                 "outcome_rate": positive / known if known else float("nan"),
                 "model_kind": kind if cluster in own else POOLED_MODEL,

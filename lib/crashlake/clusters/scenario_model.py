@@ -12,13 +12,13 @@ from scipy.special import expit
 
 from crashlake.clusters.clustering import Clustering
 from crashlake.clusters.kernels import Indices
+from crashlake.clusters.tables import POOLED_MODEL
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import require_columns
 from crashlake.learning.arrow_tables import side_by_side
 from crashlake.learning.boosters import Booster
 from crashlake.learning.encoding import Encoder, Floats
 
-POOLED_MODEL = "pooled"
 _MANIFEST = "scenarios"
 
 SCORE_FIELDS = [

@@ -4,6 +4,7 @@ from crashlake.lake.table import Column, Table
 
 # Names that stand in the `feature` and `level` columns beside those of the data.
 OUTCOME_FEATURE, WHOLE_FEATURE, UNKNOWN, OTHER = "(outcome)", "(all)", "(unknown)", "(other)"
+POOLED_MODEL, PER_CLUSTER_MODEL = "pooled", "per_cluster"
 
 _CLUSTER = Column("cluster", "int", "The cluster's number, which it keeps from one run to the next.")
 _FEATURE = Column("feature", "string", "The feature's column.")
@@ -31,8 +32,9 @@ CLUSTER_SUMMARIES = Table(
         _CLUSTER,
         Column("description", "string", "What sets the cluster apart, in words."),
         Column("row_count", "bigint", "Its rows, in all splits, that have some weight."),
+        Column("known_count", "bigint", "Those of them whose outcome is known."),
         Column("share", "double", "Its weighted share of all rows."),
-        Column("outcome_rate", "double", "The weighted share of its rows that have the outcome."),
+        Column("outcome_rate", "double", "The weighted share that have the outcome, where it is known."),
         Column("model_kind", "string", "`continued`, `independent` or `pooled`."),
         Column("trees", "int", "The trees of its own; 0 where it uses the pooled model."),
         Column("note", "string", "Why it uses the pooled model, if it does."),

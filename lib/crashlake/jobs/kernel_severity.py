@@ -10,8 +10,7 @@ from pyspark.sql import functions as F
 from crashlake.jobs.context import Job
 from crashlake.lake.frames import keep
 from crashlake.lake.marks import Mark, marked
-from crashlake.lake.table import quoted
-from crashlake.learning.splits import TEST, TRAIN
+from crashlake.learning.splits import TEST, TRAIN, with_earlier_split
 from crashlake.nonparametric import tables
 from crashlake.nonparametric.comparison import SeverityModels
 from crashlake.nonparametric.distributed import binning_errors, score_rows, sum_where_cheapest
@@ -71,9 +70,7 @@ def rescore(job: Job[KernelSettings]) -> None:
         return
     rows = label_rows(job.rows(job.settings.rows), job.settings, job.name)
     if key := marked(rows, Mark.KEY):
-        # A struct, because equal structs may hold nulls: a pedestrian may have no vehicle number.
-        identity = F.struct(*map(quoted, key)).alias("_key")
-        rows = rows.select("*", identity).join(previous.select(identity, "split"), "_key", "left")
+        rows = with_earlier_split(rows, previous, key)
     else:
         rows = rows.withColumn("split", F.lit(None).cast("string"))
     _write_predictions(job, rows, SeverityModels.from_json(stored))

@@ -7,7 +7,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from crashlake.clusters.tables import WHOLE_FEATURE
+from crashlake.clusters.tables import PER_CLUSTER_MODEL, POOLED_MODEL, WHOLE_FEATURE
 from crashlake.lake.words import factor, label, number
 from crashlake.report.drawing import (
     BLUE,
@@ -79,7 +79,7 @@ def precision_recall(curves: pd.DataFrame) -> Figure:
     points = curves[curves["curve"] == "precision_recall"].sort_values("point")
     by_model = dict(iter(points.groupby("model")))
     clusters = sorted(points["model"].str.extract(r"^cluster_(\d+)$")[0].dropna().unique(), key=int)
-    pairs = [("All test records", "per_cluster", "pooled")]
+    pairs = [("All test records", PER_CLUSTER_MODEL, POOLED_MODEL)]
     pairs += [(f"Cluster {c}", f"cluster_{c}", f"pooled_on_cluster_{c}") for c in clusters]
     figure, grid = panels(len(pairs), len(pairs) if len(pairs) <= 5 else 3, 2.1, sharey=True)
     for axes, (title, own, pooled) in zip(grid, pairs, strict=True):
@@ -94,7 +94,7 @@ def precision_recall(curves: pd.DataFrame) -> Figure:
 
 
 @styled()
-def shap_summary(effects: pd.DataFrame, samples: pd.DataFrame, model: str = "pooled") -> Figure:
+def shap_summary(effects: pd.DataFrame, samples: pd.DataFrame, model: str = POOLED_MODEL) -> Figure:
     """A model's top factors, a dot for each sampled row. A level shows the rows that have it."""
     top = effects[effects["model"] == model].dropna(subset="factor_rank").sort_values("factor_rank")
     dots = samples[samples["model"] == model].groupby(["feature", "level"])

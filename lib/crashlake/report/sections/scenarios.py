@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from crashlake.clusters.tables import OTHER, UNKNOWN, WHOLE_FEATURE
+from crashlake.clusters.tables import OTHER, PER_CLUSTER_MODEL, POOLED_MODEL, UNKNOWN, WHOLE_FEATURE
 from crashlake.lake.words import (
     condition,
     counted,
@@ -23,7 +23,6 @@ from crashlake.report import scenario_plots
 from crashlake.report.intervals import share_bounds
 from crashlake.report.parts import Chart, Field, Gathered, Listing, Section
 
-_POOLED = "pooled"
 _MOST_SHAP_PLOTS = 9
 _NAMED_FACTORS = 4
 _WEAK_AUC = 0.6
@@ -73,7 +72,7 @@ def describe(found: Gathered) -> Section:
 def _with_intervals(clusters: pd.DataFrame) -> pd.DataFrame:
     known = clusters.dropna(subset="outcome_rate")
     bounds = [
-        share_bounds(rate * rows, rows) for rate, rows in known[["outcome_rate", "row_count"]].to_numpy()
+        share_bounds(rate * rows, rows) for rate, rows in known[["outcome_rate", "known_count"]].to_numpy()
     ]
     return clusters.join(pd.DataFrame(bounds, known.index, ["outcome_rate_low", "outcome_rate_high"]))
 
@@ -107,21 +106,21 @@ def _factors(found: Gathered, outcome: str) -> Iterator[str]:
     # A gap in the records is no condition that anyone can act on.
     top = top[~top["level"].isin([UNKNOWN, OTHER, "other"]) & ~top["level"].str.startswith("unknown")]
     harmful = top[(top["direction"] == "raises") | (top["level"] == WHOLE_FEATURE)]
-    if len(pooled := harmful[harmful["model"] == _POOLED]):
+    if len(pooled := harmful[harmful["model"] == POOLED_MODEL]):
         common = pooled[pooled["scope"] == "common"]
         scope, factors = ("In every cluster", common) if len(common) else ("Over all records", pooled)
         yield f"{scope}, {outcome} is more likely with: {_named(factors)}.{_skill(found)}"
     clusters = found["cluster_summaries"].set_index("cluster")
-    particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != _POOLED)]
+    particular = harmful[(harmful["scope"] == "particular") & (harmful["model"] != POOLED_MODEL)]
     for cluster, rows in particular.groupby("cluster"):
-        cases = counted((clusters["row_count"] * clusters["outcome_rate"]).loc[cluster], "such case")
+        cases = counted((clusters["known_count"] * clusters["outcome_rate"]).loc[cluster], "such case")
         size = "" if found.settings["weight"] else f", which has about {cases}"
         yield f"In cluster {cluster:.0f} alone{size}, it is also more likely with: {_named(rows)}."
 
 
 def _skill(found: Gathered) -> str:
     """The area under the ROC curve, in words."""
-    if pd.isna(auc := found.metric(_POOLED, "test", "roc_auc")):
+    if pd.isna(auc := found.metric(POOLED_MODEL, "test", "roc_auc")):
         return ""
     return f" Shown one such case and one other, the model tells which is which {percent(auc)} of the time."
 
@@ -135,9 +134,12 @@ def _named(factors: pd.DataFrame) -> str:
 
 
 def _comparison(found: Gathered) -> Iterator[str]:
-    own, pooled = (found.metric(model, "test", "average_precision") for model in ("per_cluster", _POOLED))
+    own, pooled = (
+        found.metric(model, "test", "average_precision") for model in (PER_CLUSTER_MODEL, POOLED_MODEL)
+    )
     low, high = (
-        found.metric("per_cluster", "test", f"average_precision_difference_{end}") for end in ("low", "high")
+        found.metric(PER_CLUSTER_MODEL, "test", f"average_precision_difference_{end}")
+        for end in ("low", "high")
     )
     if pd.isna(low):
         return
@@ -146,12 +148,12 @@ def _comparison(found: Gathered) -> Iterator[str]:
         f"A model for each cluster predicts {verdict} one pooled model. On the same test records they score "
         f"{_THOUSANDTHS(own)} and {_THOUSANDTHS(pooled)} (difference: {interval(low, high, _THOUSANDTHS)}) "
         "for average precision, on which 1 is perfect and guessing scores "
-        f"{_THOUSANDTHS(found.metric(_POOLED, 'test', 'positive_rate'))}."
+        f"{_THOUSANDTHS(found.metric(POOLED_MODEL, 'test', 'positive_rate'))}."
     )
 
 
 def _cautions(found: Gathered) -> Iterator[str]:
-    if (auc := found.metric(_POOLED, "test", "roc_auc")) < _WEAK_AUC:
+    if (auc := found.metric(POOLED_MODEL, "test", "roc_auc")) < _WEAK_AUC:
         yield (
             f"The models barely beat guessing (area under the ROC curve {auc:.2f}), so their factors may be "
             "noise."
@@ -193,17 +195,17 @@ def _charts(found: Gathered) -> Iterator[Chart]:
     )
     for model in explained[:_MOST_SHAP_PLOTS]:
         yield Chart(
-            f"Factors in {'all records' if model == _POOLED else label(model)}",
+            f"Factors in {'all records' if model == POOLED_MODEL else label(model)}",
             "The strongest factor is first. Each dot is a record; to the right of the line, the factor "
             "raised its predicted chance of the outcome. Orange dots are records that have the named trait.",
             partial(scenario_plots.shap_summary, effects, found["shap_samples"], model),
-            is_folded=model != _POOLED,
+            is_folded=model != POOLED_MODEL,
         )
 
 
 def _factor_listing(effects: pd.DataFrame) -> Listing:
     ranks = scenario_plots.factor_table(effects)
-    models = sorted(ranks.columns, key=lambda model: (model != _POOLED, len(model), model))
+    models = sorted(ranks.columns, key=lambda model: (model != POOLED_MODEL, len(model), model))
     rows = ranks.reset_index().sort_values(
         "scope", key=lambda scopes: scopes.map(list(_SCOPES).index), kind="stable"
     )

@@ -80,6 +80,13 @@ def test_radio_codes_can_be_masked():
     ]
 
 
+def test_a_masked_phrase_may_hold_a_lone_letter():
+    reader = Reader("narrative", None, ["x-ray*", "rushed to a clinic"])
+    assert read(["It rained. She was X-rayed. He was rushed to a clinic. Ray left."], reader) == [
+        "it rained ray left"
+    ]
+
+
 def test_a_phrase_does_not_match_across_narratives():
     assert read(["Room to pass in an emergency", "Room was tight"]) == [
         "room to pass in an emergency",

@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix
 
 from crashlake.injury.training import FOLD, Examples
 from crashlake.lake.frames import keep
+from crashlake.learning.arrow_tables import as_lists
 from crashlake.learning.boosters import Booster, Matrix
 from crashlake.learning.distributed import train_on_spark
 from crashlake.learning.settings import BoosterSettings, Engine
@@ -56,9 +57,9 @@ class DistributedTrainer:
 
 
 def _features(matrix: Matrix, kind: pa.DataType) -> pa.Array:
-    rows, columns = matrix.shape
     if not isinstance(matrix, csr_matrix):
-        return pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * columns, matrix.ravel())
+        return as_lists(matrix)
+    rows, columns = matrix.shape
     # The storage of Spark's vector type: its kind (0 is sparse), size, indices and values.
     offsets = matrix.indptr.astype(np.int32)
     parts = [

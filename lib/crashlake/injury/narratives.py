@@ -62,12 +62,16 @@ class Reader:
         )
 
     def _without_codes(self, texts: pa.Array) -> pa.Array:
-        """Numbers are about to be dropped, so masked radio codes such as 10-46 become a word first."""
-        codes = [r"\W*".join(re.findall(r"[^\W_]+", code)) for code in self.masked if re.search(r"\d", code)]
+        """Numbers and lone letters are about to be dropped, so 10-46 or x-ray, if masked, becomes a word first."""
+        codes = [
+            r"\W*".join(word.replace("*", r"\w*") for word in _words_of(code))
+            for code in self.masked
+            if re.search(r"\d|\b[^\W_]\b", code)
+        ]
         return pc.replace_substring_regex(texts, rf"(?i)\b(?:{'|'.join(codes)})\b", _CODE) if codes else texts
 
     def _masked_at(self, lexicon: list[str], words: Positions, sentences: Positions) -> NDArray[np.bool_]:
-        phrases = [re.findall(r"[^\W_]+\*?", phrase.lower()) for phrase in self.masked]
+        phrases = list(map(_words_of, self.masked))
         found = _is_any(lexicon, [_CODE, *(phrase[0] for phrase in phrases if len(phrase) == 1)])[words]
         for phrase in (phrase for phrase in phrases if len(phrase) > 1):
             starts = np.flatnonzero(_is_any(lexicon, phrase[:1])[words[: 1 - len(phrase)]])
@@ -75,6 +79,10 @@ class Reader:
                 starts = starts[_is_any(lexicon, [phrase[step]])[words[starts + step]]]
             found[starts[sentences[starts] == sentences[starts + len(phrase) - 1]]] = True
         return found
+
+
+def _words_of(phrase: str) -> list[str]:
+    return re.findall(r"[^\W_]+\*?", phrase.lower())
 
 
 def _is_any(lexicon: list[str], patterns: list[str]) -> NDArray[np.bool_]:

@@ -50,6 +50,5 @@ def density_band(
 def _narrow_rates(model: DensityModel, varied: Positions) -> Array:
     """A row of rates for each point. A curve's own feature counts even if it was smoothed out."""
     is_continuous = np.array([feature.kind == "continuous" for feature in model.kernel.features])
-    silverman = 1.06 * model.cells.size**-0.2
-    floors = np.diag(np.where(is_continuous, silverman**-2 / 2, UNMIXED_RATE))
+    floors = np.diag(np.where(is_continuous, model.cells.silverman**-2 / 2, UNMIXED_RATE))
     return np.maximum(UNDERSMOOTHING * model.rates, floors[varied])

@@ -41,6 +41,11 @@ class Cells:
         """The effective number of observations."""
         return float(self.weights.sum())
 
+    @property
+    def silverman(self) -> float:
+        """Silverman's bandwidth for one feature, in standard deviations."""
+        return 1.06 * self.size**-0.2
+
     @cached_property
     def totals(self) -> Array:
         return self.weights.sum(axis=1)

@@ -202,7 +202,7 @@ class _LinearPilot:
         self.whitened = centred @ self.whitener
         self.slopes = cells.weights[:, 1] @ self.whitened / cells.size
         self.error = np.sqrt(cells.shares.prod() / cells.size)
-        self.silverman = 1.06 * cells.size**-0.2
+        self.silverman = cells.silverman
 
     def z_values(self) -> Array:
         return self.whitener @ self.slopes / (self.error * np.linalg.norm(self.whitener, axis=1))

@@ -104,6 +104,26 @@ def test_severity_is_known_by_its_words_under_any_header_and_never_left_as_a_fea
     }
 
 
+def test_a_year_that_gained_a_column_is_still_crashes(tmp_path):
+    text, study, columns = draft(
+        tmp_path,
+        c2020=["Case No,Date,Weather", "1,3/14/2020,Rain"],
+        c2021=["Case No,Date", "2,3/14/2021"],
+        c2022=["Report No,Crash Date", "3,3/14/2022"],
+    )
+    assert study["sources"][0]["files"] == ["c2020.csv", "c2021.csv"]
+    assert list(columns) == ["crashes", "c2022"]
+    assert "# c2022.csv: holds crashes in a second layout" in text
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_semicolon_file_may_have_either_decimal_mark(tmp_path, mark):
+    lines = ["Route;Begin_Meas;End_Meas;AADT;Shoulder", "SR 7;0;1.5;900;2.5", "SR 7;1.5;2.25;800;4"]
+    _, study, columns = draft(tmp_path, roads=[line.replace(".", mark) for line in lines])
+    assert study["sources"][0]["tables"]["roads"]["into"] == "road_layers"
+    assert columns["roads"]["shoulder"]["type"] == "number"
+
+
 def test_the_draft_says_what_it_could_not_find(tmp_path):
     text, _, _ = draft(
         tmp_path, crashes=["Case No,Date,Spot", "1,3/14/2019,x"], notes=["Colour,Size", "red,4"]
@@ -121,6 +141,10 @@ def test_the_draft_says_what_it_could_not_find(tmp_path):
         ("(C) Claimed", "C"),
         ("N - NOT INJURED", "O"),
         ("Non-Fatal Injury", None),
+        ("Non-Serious Injury", None),
+        ("Not Incapacitating", None),
+        ("No Visible Injury", None),
+        ("Injury and property damage", None),
         ("Injury", None),
         ("1", None),
     ],

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.sources.settings import Source
 from crashlake.sources.values import NUMERIC_DATE
 
 _FEWEST_HOURS_TO_TELL = 3
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) -> bool:
@@ -32,25 +34,28 @@ def is_day_first(dates: Iterable[str], source: Source, delimiter: str | None) ->
     return source.agency_date_order == "day_first"
 
 
-def decimal_mark(
-    numbers: Iterable[str], source: Source, delimiter: str | None, is_all_text: bool = False
-) -> str:
-    if source.decimal_mark:
-        return source.decimal_mark
-    votes, ambiguous, has_point = {".": 0, ",": 0}, None, False
-    for text in numbers:
-        has_point |= bool(re.fullmatch(r"[-+]?\d+\.\d+", text))
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
-            ambiguous = text if ambiguous is None or "," in text else ambiguous
-        elif grouped := re.fullmatch(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})+", text):
+def decimal_votes(numbers: Iterable[str]) -> dict[str, int]:
+    """How many of the numbers can only be read with each decimal mark."""
+    votes = {".": 0, ",": 0}
+    for text in filterfalse(_EITHER_MARK.fullmatch, numbers):
+        if grouped := re.fullmatch(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})+", text):
             votes["," if grouped[1] == "." else "."] += 1
         elif fraction := re.fullmatch(r"[-+]?[\d., ]*([.,])\d+", text):
             votes[fraction[1]] += 1
+    return votes
+
+
+def decimal_mark(numbers: list[str], source: Source, delimiter: str | None, is_all_text: bool = False) -> str:
+    if source.decimal_mark:
+        return source.decimal_mark
+    votes = decimal_votes(numbers)
     if delimiter is None:
+        has_point = any(re.fullmatch(r"[-+]?\d+\.\d+", text) for text in numbers)
         # Cells that hold true numbers always arrive with a point, so one of them settles it.
         return "," if votes[","] and not votes["."] and (is_all_text or not has_point) else "."
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
+    ambiguous = max(filter(_EITHER_MARK.fullmatch, numbers), key=lambda text: "," in text, default=None)
     if ambiguous and (delimiter == ";" or (delimiter != "," and "," in ambiguous)):
         raise CrashlakeError(
             f"has numbers such as {ambiguous}, whose mark could separate thousands or decimals. "

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from crashlake.lake.errors import CrashlakeError
+from crashlake.sources.conventions import decimal_votes
 from crashlake.sources.files import SourceFile, matching_files
 from crashlake.sources.guessing import Guess, snake_case
 from crashlake.sources.mapping import TableMapping, header_key
@@ -22,7 +23,7 @@ from crashlake.sources.route_columns import match_routes
 from crashlake.sources.settings import Source, format_names
 from crashlake.sources.spellings import Sample
 from crashlake.sources.tables import DATA_TABLES
-from crashlake.sources.values import Conventions, cleaned
+from crashlake.sources.values import NUMERIC_DATE, Conventions, cleaned
 
 _PREFACE = """\
 # Drafted from the files' headers and first rows. Before you run it:
@@ -58,17 +59,16 @@ def draft_study(paths: Sequence[Path], study_folder: Path) -> str:
             reader = open_reader(file, ())
             unknown[frozenset(map(header_key, reader.header))].append((outer, reader))
     sources: list[dict[str, Any]] = [{"format": name, "files": files} for name, files in known.items()]
-    guessed = [(files, guess) for files in unknown.values() if (guess := _guess(files[0][1]))]
+    notes: list[str] = []
+    guessed = _guesses(unknown, notes)
     layers = [guess for _, guess in guessed if guess.table == "road_layers"]
     if crashes := next((guess for _, guess in guessed if guess.table == "crashes"), None):
         match_routes(crashes, layers)
     has_traffic = "hsis" in known or any(layer.has("aadt") for layer in layers)
-    notes = [f"# {files[0][0].name}: {note}\n" for files, guess in guessed for note in _doubts(guess)]
     for files, guess in guessed:
         name, mapping = _table(files[0][0], guess, taken=tables)
-        sources.append(
-            {"files": list(dict.fromkeys(escape(file.name) for file, _ in files)), "tables": {name: mapping}}
-        )
+        notes += [_note(files, doubt) for doubt in _doubts(guess, name)]
+        sources.append({"files": sorted({escape(file.name) for file, _ in files}), "tables": {name: mapping}})
         tables |= {name, mapping.get("into", name)}
     if not sources:
         raise CrashlakeError("None of those files holds a table that can be read.")
@@ -99,20 +99,43 @@ def _guess(reader: Reader) -> Guess | None:
     named = [position for position, header in enumerate(reader.header) if header]
     if not named or not (rows := reader.sample(named)):
         return None
-    conventions = Conventions(decimal_mark="," if reader.delimiter == ";" else ".")
-    columns = zip(named, rows.columns, strict=True)
+    columns = dict(zip(named, map(cleaned, rows.columns), strict=True))
+    values = {value for column in columns.values() for value in column.unique().to_pylist()}
+    votes = decimal_votes(
+        value for value in values if isinstance(value, str) and not NUMERIC_DATE.match(value)
+    )
+    has_commas = reader.delimiter == ";" and votes[","] >= votes["."]
+    conventions = Conventions(decimal_mark="," if has_commas else ".")
     return Guess.of(
-        [Sample(reader.header[position], cleaned(text), conventions) for position, text in columns]
+        [Sample(reader.header[position], text, conventions) for position, text in columns.items()]
     )
 
 
-def _doubts(guess: Guess) -> Iterator[str]:
+def _guesses(layouts: dict[frozenset[str], _Files], notes: list[str]) -> list[tuple[_Files, Guess]]:
+    """A guess for each layout. Records whose layout only gained columns join the narrower one's files."""
+    guesses = {header: guess for header, files in layouts.items() if (guess := _guess(files[0][1]))}
+    for header, guess in sorted(guesses.items(), key=lambda item: len(item[0])):
+        narrower = [other for other in guesses if other < header and guesses[other].table == guess.table]
+        if narrower and guess.table not in (None, "road_layers"):
+            notes.append(_note(layouts[header], "its columns that other files lack are not mapped."))
+            layouts[narrower[0]] += layouts[header]
+            del guesses[header]
+    return [(layouts[header], guess) for header, guess in guesses.items()]
+
+
+def _note(files: _Files, remark: str) -> str:
+    return f"# {files[0][0].name}: {remark}\n"
+
+
+def _doubts(guess: Guess, table: str) -> Iterator[str]:
     if guess.table is None:
         yield (
             "no job will use this as it stands. If it holds crashes, name its table `crashes`, remove `key`, and name "
             "a crash_id. If roads, add `into: road_layers`, remove `key`, and name a route_id, begin_milepoint "
             "and end_milepoint."
         )
+    elif guess.table not in (table, "road_layers"):
+        yield f"holds {guess.table} in a second layout, so no job will use it. Map its files with the first."
     elif absent := [name for name in _NEEDED.get(guess.table, ()) if not guess.has(name)]:
         yield f"found no {', '.join(absent)}. If a column holds one, give it that name on the left."
 

@@ -107,10 +107,10 @@ def read_records(
 
 def by_file(values: list[str]) -> Column:
     """The value that belongs to each row's file."""
-    return _literals(values)[F.col("_file")]
+    return literals(values)[F.col("_file")]
 
 
-def _literals(values: list[str]) -> Column:
+def literals(values: list[str]) -> Column:
     """An array in one call to Spark, where `lit` would make one for each value."""
     return F.split(F.lit(SEPARATOR.join(values)), SEPARATOR)
 
@@ -209,7 +209,7 @@ def outdated_parents(part: Part, parent: Part, parents: DataFrame) -> DataFrame 
         return None
     key = list(parent.mapping.key or ())
     versions = parents.select(*key, by_file(parent_downloads).alias("_download"), "_status")
-    has_rows_in_part = F.array_contains(_literals(downloads), F.col("_download"))
+    has_rows_in_part = F.array_contains(literals(downloads), F.col("_download"))
     newest = versions.where((F.col("_status") == LOADED) & has_rows_in_part)
     return (
         versions.where(F.col("_status") == SUPERSEDED)

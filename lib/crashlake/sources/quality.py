@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from crashlake.lake.errors import CrashlakeError
 from crashlake.lake.frames import to_arrow
-from crashlake.sources.loading import IGNORED, LOADED, REJECTED, SUPERSEDED, Piece
+from crashlake.sources.loading import IGNORED, LOADED, REJECTED, SUPERSEDED, Piece, literals
 from crashlake.sources.plan import Part
 from crashlake.sources.records import MOST_CODES_LISTED, count_unlisted, refuse_mostly_unlisted
 from crashlake.sources.tables import DATA_QUALITY
@@ -145,7 +145,7 @@ class Tally:
 
     def rejects(self) -> DataFrame:
         """Rows of `rejected_rows`."""
-        offsets = F.split(F.lit(",".join(map(str, self._offsets()))), ",").cast("array<bigint>")
+        offsets = literals(list(map(str, self._offsets()))).cast("array<bigint>")
         return self.records.where(F.col("_status") == REJECTED).select(
             "source_file",
             (F.col("_row") + offsets[F.col("_piece")]).alias("source_row"),

@@ -179,7 +179,7 @@ OF_CRASHES = {
 
 # The first pattern that fits decides, so "non-incapacitating" comes before "incapacitating".
 _GRADES = {
-    r"NON.?FATAL": None,
+    r"\b(NO[NT]?.?(FATAL|SERIOUS|SEVERE|VISIBLE|EVIDENT)|NOT.?(INCAP|DISABL))|^INJURY (AND|WITH|&) ": None,
     r"NO (APPARENT )?INJ|NO[TN].?INJ|UNINJ|PROPERTY|\bPDO?\b|DAMAGE": "O",
     r"POSSIBLE|COMPLAINT": "C",
     r"NON.?(INCAP|DISABL)|MINOR|EVIDENT|VISIBLE": "B",

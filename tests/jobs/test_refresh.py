@@ -79,7 +79,7 @@ def test_new_records_are_appended_even_over_a_killed_runs_rows(spark, run_study,
     study = load_study(folder / "study.yml", warehouse=str(folder / "warehouse"))
     assert [outcome.messages for outcome in run_jobs(study, spark=spark, dry_run=True)] == [
         ["Because crashes_2020-02.csv and vehicles_2020-02.csv came, went or changed."],
-        ["Because crashes, road_layers may change."],
+        ["Because crashes and road_layers may change."],
     ]
 
     results = refresh()

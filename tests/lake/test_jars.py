@@ -44,3 +44,5 @@ def test_the_coordinate_follows_the_installed_versions(monkeypatch, spark, delta
 def test_addresses_lose_their_secrets():
     text = '{"data": "s3a://key:se/cret@bucket/a?sig=abc", "warehouse": "abfss://box@account/w"}'
     assert without_secrets(text) == '{"data": "s3a://bucket/a", "warehouse": "abfss://box@account/w"}'
+    assert without_secrets("s3a://key:p@ss@bucket/a@b.csv") == "s3a://bucket/a@b.csv"
+    assert without_secrets("s3a://bucket/20??/state=KY/a.csv") == "s3a://bucket/20??/state=KY/a.csv"

@@ -61,9 +61,9 @@ class Step:
             return f"{listed(names, 3)} came, went or changed"
         now = results.log.versions_of(last.input_versions)
         if tables := sorted(table for table, version in last.input_versions.items() if now[table] != version):
-            return f"{', '.join(tables)} changed"
+            return f"{listed(tables)} changed"
         if tables := sorted(about_to_change & set(last.input_versions)):
-            return f"{', '.join(tables)} may change"
+            return f"{listed(tables)} may change"
         if last.fitted_at != last.started_at and not self.may_rescore:
             return "its model is due for a refit"
         if self.kind == "report" and (about_to_change or self.module.is_outdated(self.settings, results)):

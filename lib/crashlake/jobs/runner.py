@@ -18,6 +18,7 @@ from crashlake.lake.runs import FAILED, SUCCEEDED, Run
 from crashlake.lake.session import start_session
 from crashlake.lake.upkeep import keep_up
 from crashlake.lake.warehouse import Warehouse
+from crashlake.lake.words import listed
 from crashlake.sources.settings import IngestSettings
 from crashlake.study import Study
 
@@ -101,7 +102,7 @@ class _Attempt:
 
     def take(self, step: Step) -> Outcome:
         if missing := step.reads & self.unavailable:
-            outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {', '.join(sorted(missing))}."])
+            outcome = Outcome(step.name, BLOCKED, messages=[f"It needs {listed(sorted(missing))}."])
         elif step.last_run and not (step.reason and step.news(step.last_run, self.results)):
             # A table that might have changed may have been carried over after all.
             return Outcome(step.name, UP_TO_DATE, messages=step.last_run.messages)

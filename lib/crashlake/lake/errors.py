@@ -42,5 +42,5 @@ def root_cause(error: Exception) -> Exception:
 
 def without_secrets(text: str) -> str:
     """`text` without the passwords and query strings of the addresses in it."""
-    text = re.sub(r"(?<=://)[^/\s\":]+:(?!\d+/)[^\s\"@]+@", "", text)
-    return re.sub(r"(://[^\s\"?]+)\?[^\s\"]*=[^\s\"]*", r"\1", text)
+    text = re.sub(r"(?<=://)[^/\s\":]+:(?!\d+/)[^\s\"@]+@(?:[^/\s\"@]*@)*", "", text)
+    return re.sub(r"(://[^\s\"?]+)\?[^\s\"/]*=[^\s\"]*", r"\1", text)

@@ -48,6 +48,37 @@ def test_a_column_with_no_data_keeps_its_prior_uncertainty():
     assert fit.covariance(np.eye(2))[1, 1] == pytest.approx(4.25)
 
 
+def people_with_a_near_copy_of_a_column():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(4000), rng.normal(size=(4000, 3))]
+    X[:, 3] = X[:, 1] + 1 + X[:, 3] / 10
+    chances = class_probabilities(X @ np.array([[-1, 0, 0.5, 1], [-2, 0, -0.5, 1]]).T)
+    labels = (rng.random((4000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    order = np.argsort(-labels)
+    outcomes = Outcomes(labels[order], np.ones(4000), np.arange(4000) % 40, survey([0] * 40), 2)
+    return X[order].astype(np.float32), outcomes, np.tile([2, 0.5], (4, 1))
+
+
+def test_a_fit_foresees_the_coefficients_of_one_without_a_column():
+    X, outcomes, priors = people_with_a_near_copy_of_a_column()
+    whole, refit = fit_stages(X, outcomes, priors), fit_stages(X[:, :3], outcomes, priors[:3])
+    assert np.abs(whole.coefficients[:, :3] - refit.coefficients).max() > 0.5
+    assert whole.without(np.array([3])) == pytest.approx(np.c_[refit.coefficients, [0, 0]], abs=0.02)
+    assert whole.without(np.array([], int)) == pytest.approx(whole.coefficients)
+
+
+@pytest.mark.parametrize("start", [-5.0, 0.5, 5.0])
+def test_reusing_hessians_from_any_start_gives_the_fit_of_plain_newton(start, monkeypatch):
+    people = people_with_a_near_copy_of_a_column()
+    usual = fit_stages(*people)
+    monkeypatch.setattr("crashlake.injury.whatif.stages._MIN_REUSE_WIDTH", 0)
+    other = fit_stages(*people, np.full((2, 4), start))
+    assert other.coefficients == pytest.approx(usual.coefficients, abs=1e-3)
+    assert other.covariance(np.eye(8)).diagonal() == pytest.approx(
+        usual.covariance(np.eye(8)).diagonal(), rel=0.005
+    )
+
+
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     X, coefficients, members = rng.normal(size=(50, 4)), rng.normal(size=(3, 4)), rng.random((2, 50))

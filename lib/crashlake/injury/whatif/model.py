@@ -138,7 +138,8 @@ class Fitting:
         Leaving the downstream columns out lets them change with the levers, as they would.
         """
         design, encoder = self.design, self.design.basis.encoder
-        columns = np.setdiff1d(self.baseline.columns, design.columns_of(plan.downstream))
+        dropped = design.columns_of(plan.downstream)
+        columns = np.setdiff1d(self.baseline.columns, dropped)
         held = [name for name in encoder.features if name not in {*plan.downstream, *plan.changed}]
         blocks = [
             design.columns_of([name], ("level", "line"))
@@ -155,7 +156,7 @@ class Fitting:
         regression = Regression(columns, pairs.reshape(-1, 2), np.empty(0))
 
         priors = np.vstack([self._priors[columns], np.tile(INTERACTION, (len(pairs), 1))])
-        start = np.pad(self.baseline.coefficients[:, columns], ((0, 0), (0, len(pairs))))
+        start = np.pad(self.baseline_fit.without(dropped)[:, columns], ((0, 0), (0, len(pairs))))
         fit = fit_stages(regression.inputs(self._matrix), self._outcomes, priors, start)
         supports = [Support.fit(self._encoded, encoder, lever, held, min_support) for lever in plan.levers]
         return Effect(plan, replace(regression, coefficients=fit.coefficients), supports), fit

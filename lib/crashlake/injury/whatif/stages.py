@@ -20,6 +20,8 @@ from crashlake.learning.encoding import Floats
 
 _MAX_STEPS = 50
 _TOLERANCE = 1e-4
+# With fewer columns, a new Hessian costs less than the extra steps that an old one takes.
+_MIN_REUSE_WIDTH = 200
 
 
 def class_probabilities(logits: Floats) -> Floats:
@@ -52,7 +54,7 @@ class Outcomes:
         weights = self.weights[:count]
         return self.labels[:count] > stage, weights * weights.sum() / (weights @ weights or 1)
 
-    def score_deviations(self, matrix: NDArray[np.float32], residuals: list[Floats]) -> Floats:
+    def score_deviations(self, matrix: NDArray[np.float32], residuals: list[NDArray[np.float32]]) -> Floats:
         """How the likelihood's gradient moves when each sampling unit is left out."""
         scores = [
             self.survey.totals(self.units[: len(part)], part, matrix[: len(part)]) for part in residuals
@@ -103,6 +105,15 @@ class StageFit:
         # The penalty stands for what shrinkage may hide, and keeps an interval wide where data is thin.
         return deviations.T @ deviations + pull.T @ (self.penalty @ pull)
 
+    def without(self, columns: Labels) -> Floats:
+        """Roughly the coefficients of a fit that holds some columns' at zero, so that others stand in."""
+        if not len(columns):
+            return self.coefficients
+        stages, width = self.coefficients.shape
+        flat, dropped = self.coefficients.ravel(), (np.arange(stages)[:, None] * width + columns).ravel()
+        pull = self.curvature.solve(np.equal.outer(np.arange(len(flat)), dropped).astype(float))
+        return (flat - pull @ np.linalg.solve(pull[dropped], flat[dropped])).reshape(stages, width)
+
 
 def fit_stages(
     matrix: NDArray[np.float32],
@@ -128,29 +139,43 @@ def fit_stages(
             w @ np.logaddexp(0, np.where(passes, -z, z))
             for (_, passes, w), z in zip(data, logits, strict=True)
         )
-        return float(sum(losses) + flat @ (penalty @ flat) / 2), logits
+        return float(sum(losses) + flat @ (penalty @ flat) / 2), list(map(expit, logits))
+
+    def slope(flat: Floats, chances: list[Floats]) -> tuple[Floats, list[NDArray[np.float32]]]:
+        residuals = [
+            (w * (passes - p)).astype(np.float32) for (_, passes, w), p in zip(data, chances, strict=True)
+        ]
+        return np.concatenate([part @ matrix[: len(part)] for part in residuals]) - penalty @ flat, residuals
 
     flat = np.zeros(stages * width) if start is None else start.ravel()
-    loss, logits = objective(flat)
+    loss, chances = objective(flat)
+    gradient, residuals = slope(flat, chances)
     for _ in range(_MAX_STEPS):
-        gradient, informations, residuals = -(penalty @ flat), [], []
-        for stage, ((rows, passes, weights), chance) in enumerate(zip(data, map(expit, logits), strict=True)):
-            block = slice(stage * width, (stage + 1) * width)
-            residuals.append((weights * (passes - chance)).astype(np.float32))
-            gradient[block] += residuals[-1] @ rows
-            scaled = rows * np.sqrt(weights * chance * (1 - chance)).astype(np.float32)[:, None]
-            informations.append(scaled.T @ scaled)
+        informations = (_information(rows, w, p) for (rows, _, w), p in zip(data, chances, strict=True))
         curvature = Curvature.of(informations, priors)
-        step = curvature.solve(gradient)
-        if gradient @ step < _TOLERANCE * (1 + loss / 1000):
+        step, tolerance = curvature.solve(gradient), _TOLERANCE * (1 + loss / 1000)
+        if (gain := float(gradient @ step)) < tolerance:
             deviations = outcomes.score_deviations(matrix, residuals)
             return StageFit((flat + step).reshape(stages, width), curvature, deviations, penalty)
-        while (trial := objective(flat + step))[0] > loss and np.abs(step).max() > 1e-8:
-            step /= 2
-        flat, (loss, logits) = flat + step, trial
+        # A wide Hessian is most of a step's cost, so it serves while what is left to gain keeps halving.
+        last_gain = np.inf
+        while tolerance <= gain < last_gain / 2:
+            while (trial := objective(flat + step))[0] > loss and np.abs(step).max() > 1e-8:
+                step /= 2
+            flat, (loss, chances) = flat + step, trial
+            gradient, residuals = slope(flat, chances)
+            if width < _MIN_REUSE_WIDTH:
+                break
+            step = curvature.solve(gradient)
+            last_gain, gain = gain, float(gradient @ step)
     raise CrashlakeError(
         "The what-if model did not converge. Look for features or weights with extreme values."
     )
+
+
+def _information(rows: NDArray[np.float32], weights: Floats, chances: Floats) -> NDArray[np.float32]:
+    scaled = rows * np.sqrt(weights * chances * (1 - chances)).astype(np.float32)[:, None]
+    return scaled.T @ scaled
 
 
 def _penalty(priors: Floats, stages: int) -> csr_matrix:

@@ -46,3 +46,4 @@ def test_addresses_lose_their_secrets():
     assert without_secrets(text) == '{"data": "s3a://bucket/a", "warehouse": "abfss://box@account/w"}'
     assert without_secrets("s3a://key:p@ss@bucket/a@b.csv") == "s3a://bucket/a@b.csv"
     assert without_secrets("s3a://bucket/20??/state=KY/a.csv") == "s3a://bucket/20??/state=KY/a.csv"
+    assert without_secrets("s3a://bucket/20??/a.csv?sig=abc") == "s3a://bucket/20??/a.csv"

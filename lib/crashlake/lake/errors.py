@@ -43,4 +43,4 @@ def root_cause(error: Exception) -> Exception:
 def without_secrets(text: str) -> str:
     """`text` without the passwords and query strings of the addresses in it."""
     text = re.sub(r"(?<=://)[^/\s\":]+:(?!\d+/)[^\s\"@]+@(?:[^/\s\"@]*@)*", "", text)
-    return re.sub(r"(://[^\s\"?]+)\?[^\s\"/]*=[^\s\"]*", r"\1", text)
+    return re.sub(r"(://[^\s\"]+?)\?[^\s\"/?]*=[^\s\"]*", r"\1", text)

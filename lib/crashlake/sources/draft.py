@@ -3,11 +3,12 @@
 import io
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from glob import escape
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
@@ -100,15 +101,17 @@ def _guess(reader: Reader) -> Guess | None:
     if not named or not (rows := reader.sample(named)):
         return None
     columns = dict(zip(named, map(cleaned, rows.columns), strict=True))
-    values = {value for column in columns.values() for value in column.unique().to_pylist()}
-    votes = decimal_votes(
-        value for value in values if isinstance(value, str) and not NUMERIC_DATE.match(value)
-    )
-    has_commas = reader.delimiter == ";" and votes[","] >= votes["."]
+    has_commas = reader.delimiter == ";" and not _favour_a_point(columns.values())
     conventions = Conventions(decimal_mark="," if has_commas else ".")
     return Guess.of(
         [Sample(reader.header[position], text, conventions) for position, text in columns.items()]
     )
+
+
+def _favour_a_point(columns: Iterable[pa.Array]) -> bool:
+    texts = {text for column in columns for text in column.drop_null().unique().to_pylist()}
+    votes = decimal_votes(text for text in texts if not NUMERIC_DATE.match(text))
+    return votes["."] > votes[","]
 
 
 def _guesses(layouts: dict[frozenset[str], _Files], notes: list[str]) -> list[tuple[_Files, Guess]]:
